@@ -1,0 +1,29 @@
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8000
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint migration
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run
+
+# Until the first release there is one migration, made anew whenever a model changes.
+migration: $(VENV)/.test
+	rm -f workflows/migrations/0001_initial.py
+	$(BIN)/python -m django makemigrations workflows --no-header --settings tests.settings
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One marker for each of pyproject.toml's extras.
+$(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@

@@ -1,0 +1,95 @@
+"""Durable human-approval workflows for Django.
+
+The names load on first use, because Django imports this package before its models are ready.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+_HOMES = {
+    "approvals.inbox": "inbox",
+    "authoring.builder": "Workflow",
+    "authoring.context": "Context Fail Pause",
+    "authoring.registry": "handler",
+    "engine.commands.decide": "Outcome approve approve_many reject reject_many send_back",
+    "engine.commands.definitions": "publish",
+    "engine.commands.events": "send_event",
+    "engine.commands.people": "delegate reassign",
+    "engine.commands.repair": "retry set_result",
+    "engine.commands.runs": "cancel comment resubmit",
+    "engine.commands.start": "start start_many",
+    "engine.reading": "describe runs_for",
+    "exceptions": "Conflict DefinitionError InvalidInput NotAllowed NotFound WorkflowError",
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+
+if TYPE_CHECKING:
+    from workflows.approvals.inbox import inbox
+    from workflows.authoring.builder import Workflow
+    from workflows.authoring.context import Context, Fail, Pause
+    from workflows.authoring.registry import handler
+    from workflows.engine.commands.decide import (
+        Outcome,
+        approve,
+        approve_many,
+        reject,
+        reject_many,
+        send_back,
+    )
+    from workflows.engine.commands.definitions import publish
+    from workflows.engine.commands.events import send_event
+    from workflows.engine.commands.people import delegate, reassign
+    from workflows.engine.commands.repair import retry, set_result
+    from workflows.engine.commands.runs import cancel, comment, resubmit
+    from workflows.engine.commands.start import start, start_many
+    from workflows.engine.reading import describe, runs_for
+    from workflows.exceptions import (
+        Conflict,
+        DefinitionError,
+        InvalidInput,
+        NotAllowed,
+        NotFound,
+        WorkflowError,
+    )
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'workflows' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"workflows.{_MODULES[name]}"), name)
+        return globals()[name]
+
+
+__all__ = [
+    "Conflict",
+    "Context",
+    "DefinitionError",
+    "Fail",
+    "InvalidInput",
+    "NotAllowed",
+    "NotFound",
+    "Outcome",
+    "Pause",
+    "Workflow",
+    "WorkflowError",
+    "approve",
+    "approve_many",
+    "cancel",
+    "comment",
+    "delegate",
+    "describe",
+    "handler",
+    "inbox",
+    "publish",
+    "reassign",
+    "reject",
+    "reject_many",
+    "resubmit",
+    "retry",
+    "runs_for",
+    "send_back",
+    "send_event",
+    "set_result",
+    "start",
+    "start_many",
+]

@@ -1,0 +1,1 @@
+"""What workflow authors touch: the builder, handlers and their context, fields and subjects."""

@@ -1,0 +1,149 @@
+"""Declared fields as Django form fields: one validation for pages, REST and Python."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.utils.html import escape
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+
+from workflows.exceptions import InvalidInput, Problem
+from workflows.graph.schema import FormField
+from workflows.graph.validation.spelling import suggest
+from workflows.graph.values import vet
+
+_TEXT = ("text", "email", "url")
+_ORDERED = ("integer", "decimal", "date", "datetime")
+_ACCEPTS: dict[str, Any] = {
+    "integer": int | float | Decimal,
+    "decimal": int | float | Decimal,
+    "boolean": bool,
+    "date": date,
+    "datetime": date,
+}
+
+
+class _BooleanField(forms.TypedChoiceField):
+    """Asks for yes or no. A required checkbox could only ever say yes."""
+
+    def __init__(self, **options: Any) -> None:
+        choices = [("", "—"), ("true", _("Yes")), ("false", _("No"))]
+        super().__init__(choices=choices, coerce="true".__eq__, empty_value=None, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return None if value is None else str(value).lower()
+
+    def to_python(self, value: Any) -> Any:
+        return super().to_python(self.prepare_value(value))
+
+
+def label_of(name: str, field: FormField | None = None) -> str:
+    return (field and field.label) or str(capfirst(name.replace("_", " ")))
+
+
+def form_field(name: str, field: FormField) -> forms.Field:
+    options: dict[str, Any] = {
+        "label": label_of(name, field),
+        # Django's templates treat help text as markup.
+        "help_text": escape(field.help),
+        "required": field.required and field.default is None,
+        "initial": field.default,
+    }
+    if field.type in _TEXT:
+        options |= {"min_length": field.min, "max_length": field.max}
+    made = _make(field, options)
+    for bound, validator in ((field.min, MinValueValidator), (field.max, MaxValueValidator)):
+        if bound is not None and field.type in _ORDERED:
+            made.validators.append(validator(made.to_python(bound)))
+    return made
+
+
+def _make(field: FormField, options: dict[str, Any]) -> forms.Field:
+    # Dates are ISO only: whether 01/02 is in January must not depend on a locale.
+    match field.type:
+        case "date":
+            widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
+            return forms.DateField(input_formats=["%Y-%m-%d"], widget=widget, **options)
+        case "datetime":
+            picker = forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
+            return forms.DateTimeField(input_formats=["%Y-%m-%d %H:%M"], widget=picker, **options)
+        case "choice":
+            choices = [("", "—"), *((each, each) for each in field.choices)]
+            return forms.ChoiceField(choices=choices, **options)
+        case "url":
+            return forms.URLField(assume_scheme="https", **options)
+    kinds: dict[str, type[forms.Field]] = {
+        "text": forms.CharField,
+        "email": forms.EmailField,
+        "integer": forms.IntegerField,
+        "decimal": forms.DecimalField,
+        "boolean": _BooleanField,
+        "json": forms.JSONField,
+    }
+    return kinds[field.type](**options)
+
+
+def form_fields(fields: Mapping[str, FormField]) -> dict[str, forms.Field]:
+    return {name: form_field(name, field) for name, field in fields.items()}
+
+
+def clean(fields: Mapping[str, FormField] | None, data: Any, what: str) -> dict[str, Any]:
+    """Typed values for the declared fields; with none declared, any JSON object.
+
+    Raises ``InvalidInput``, naming each field at fault.
+    """
+    data = {} if data is None else vet(data, what)
+    if not isinstance(data, dict):
+        raise InvalidInput(_("%(what)s must be an object of named values.") % {"what": what})
+    if fields is None:
+        return data
+    cleaned: dict[str, Any] = {}
+    errors = {
+        name: [f"{_('There is no such field.')} {suggest(name, fields)}"]
+        for name in [name for name in data if name not in fields][:20]
+    }
+    for name, field in fields.items():
+        try:
+            cleaned[name] = _clean(name, field, data.get(name))
+        except ValidationError as error:
+            errors[name] = error.messages
+    if errors:
+        faults = " ".join(f"{name}: {' '.join(messages)}" for name, messages in errors.items())
+        message = _("%(what)s is not valid. %(faults)s") % {"what": what, "faults": faults}
+        raise InvalidInput(message, fields=errors)
+    return cleaned
+
+
+def _clean(name: str, field: FormField, value: Any) -> Any:
+    if value is None or (value == "" and field.type not in _TEXT):
+        value = field.default
+    if field.type == "json" and value is not None:
+        return value
+    # A form field would turn a list, or true, into text without a word.
+    accepted = isinstance(value, str | _ACCEPTS.get(field.type, str) | None)
+    if not accepted or (isinstance(value, bool) and field.type != "boolean"):
+        message = _("Expected %(type)s, but got %(other)s.")
+        raise ValidationError(message % {"type": field.type, "other": type(value).__name__})
+    return form_field(name, field).clean(value)
+
+
+def problems(fields: Mapping[str, FormField], path: tuple[str, ...]) -> Iterator[Problem]:
+    for name, field in fields.items():
+        if (field.min, field.max) != (None, None) and field.type not in _TEXT + _ORDERED:
+            yield Problem((*path, name), f"a {field.type} field has no `min` or `max`.")
+            continue
+        try:
+            form_field(name, field)
+        except (ValidationError, ValueError, TypeError, AttributeError):
+            yield Problem((*path, name), f"`min` and `max` do not suit a {field.type} field.")
+            continue
+        try:
+            if field.default is not None:
+                _clean(name, field, None)
+        except ValidationError as error:
+            yield Problem((*path, name, "default"), " ".join(error.messages))

@@ -1,0 +1,24 @@
+"""The ``WORKFLOWS`` setting, read lazily so that ``override_settings`` works."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+
+from workflows.graph import durations
+
+DEFAULTS: dict[str, Any] = {
+    "WORKERS": None,  # the number of CPUs, and at least 2
+    "LEASE": "10s",
+    "SHUTDOWN_GRACE": "20s",
+    "KEEP_EVENTS": "30d",
+    "SUBJECTS": [],
+}
+
+
+def option(name: str) -> Any:
+    return getattr(settings, "WORKFLOWS", {}).get(name, DEFAULTS[name])
+
+
+def duration(name: str) -> timedelta:
+    return durations.parse(option(name))

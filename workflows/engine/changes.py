@@ -1,0 +1,155 @@
+"""Everything that one transaction writes, gathered so that it takes few statements."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from workflows import clock, signals
+from workflows.approvals import people
+from workflows.approvals.people import Person
+from workflows.models import Approver, HistoryEntry, NodeRecord, Notice, Run, Wait, sql
+from workflows.models.sql import M, Statement
+from workflows.notifications.happenings import Happening
+
+logger = logging.getLogger("workflows.history")
+
+CHANNEL = "workflows"
+_RUN_PROGRESS = (
+    *("status", "reason", "stage", "outcome", "ended_at", "live_key"),
+    *("due_at", "pending", "needs", "revision"),
+)
+_WAIT_PROGRESS = (
+    *("status", "closed_at", "closed_by", "result", "approvals", "rejections"),
+    *("shortfall", "recount_at", "remind_at", "escalate_at", "revision"),
+)
+
+
+class Changes:
+    def __init__(self) -> None:
+        self.now = clock.now()
+        self.happenings: list[Happening] = []
+        self.statements: list[Statement] = []
+        self._new: dict[type[Any], list[Any]] = {}
+        self._retired: list[UUID] = []
+        self._runs: dict[UUID, Run] = {}
+        self._waits: dict[UUID, Wait] = {}
+        self._records: dict[tuple[UUID, str], NodeRecord] = {}
+
+    def add(self, model: type[M], **values: Any) -> M:
+        row = sql.table(model).new(**values)
+        self._new.setdefault(model, []).append(row)
+        return row
+
+    def save(self, run: Run, *rows: Wait | NodeRecord) -> None:
+        """Write a locked run's progress, and these rows of its, under one new revision."""
+        if run.id not in self._runs:
+            self._runs[run.id] = run
+            run.revision += 1
+        for row in rows:
+            row.revision = run.revision
+            if isinstance(row, Wait):
+                self._waits[row.id] = row
+            else:
+                self._records[run.id, row.name] = row
+
+    def save_columns(self, run: Run, *names: str) -> None:
+        """Also write columns of a locked run that seldom change."""
+        self.save(run)
+        self.statements.append(sql.table(Run).update(run, names))
+
+    def instruct(self, run: Run, instruction: dict[str, Any] | None = None) -> None:
+        """Make a locked run due, with something for the planner to do."""
+        if instruction:
+            run.pending = [*(run.pending or ()), instruction]
+        run.due_at = min(run.due_at or self.now, self.now)
+        self.save(run)
+
+    def notify(self, run_id: UUID, instruction: dict[str, Any] | None = None) -> None:
+        """As ``instruct``, for a run whose lock we do not hold."""
+        self.add(Notice, run_id=run_id, instruction=instruction, due_at=self.now)
+
+    def close(self, run: Run, wait: Wait, status: str, by: str | None = None) -> None:
+        wait.status, wait.closed_at, wait.closed_by = status, self.now, by
+        wait.shortfall = None
+        self.save(run, wait)
+
+    def retire(self, wait: Wait) -> None:
+        """Take a closed request out of the index that inboxes read."""
+        self._retired.append(wait.id)
+
+    def log(
+        self,
+        run: Run,
+        kind: str,
+        node: str | None = None,
+        *,
+        by: Any = None,
+        text: str | None = None,
+        data: Any = None,
+    ) -> HistoryEntry:
+        """Add to the history. ``by`` is a user or a ``Person``."""
+        actor = by if by is None or isinstance(by, Person) else people.identify(by)
+        return self.add(
+            HistoryEntry,
+            run_id=run.id,
+            at=self.now,
+            round=run.round,
+            kind=kind,
+            node=node,
+            actor=actor and actor.key,
+            actor_name=actor and actor.name,
+            text=text or None,
+            data=data,
+        )
+
+    def write(self, *, wake: bool = False) -> None:
+        """``wake``: tell idle workers, once this commits."""
+        statements = list(self._statements())
+        if statements and wake and sql.database().vendor == "postgresql":
+            statements.append((f"NOTIFY {CHANNEL}", []))
+        if statements:
+            sql.execute(statements)
+
+    def commit(self) -> None:
+        """Finish a command: write, and announce it when the outermost transaction commits."""
+        self.write(wake=True)
+        transaction.on_commit(self.announce)
+
+    def announce(self) -> None:
+        for entry in self._new.get(HistoryEntry, ()) if logger.isEnabledFor(logging.INFO) else ():
+            where = {"run": str(entry.run_id), "node": entry.node}
+            logger.info("%s run=%s node=%r", entry.kind, *where.values(), extra=where)
+        for each in self.happenings:
+            if each.kind == "run_finished":
+                signals.run_finished.send_robust(Run, run=each.run)
+            elif each.kind == "approval_requested":
+                signals.approval_requested.send_robust(Wait, wait=each.wait)
+            elif each.kind == "approval_decided":
+                signals.approval_decided.send_robust(Wait, wait=each.wait, decision=each.decision)
+
+    def _statements(self) -> Iterator[Statement]:
+        for model, rows in self._new.items():
+            yield from sql.table(model).save(rows)
+        fresh = {wait.id for wait in self._new.get(Wait, ())}
+        waits = [wait for key, wait in self._waits.items() if key not in fresh]
+        yield from _update(Wait, waits, _WAIT_PROGRESS)
+        yield from _update(Run, list(self._runs.values()), _RUN_PROGRESS)
+        if self._records:
+            records = sql.table(NodeRecord)
+            yield from records.save(self._records.values(), tuple(records.fields))
+        approvers = sql.table(Approver)
+        for first in range(0, len(self._retired), 10_000):
+            where, params = approvers.among("wait_id", self._retired[first : first + 10_000])
+            current = approvers.columns["current"]
+            yield f"UPDATE {approvers.name} SET {current} = FALSE WHERE {where}", params
+        yield from self.statements
+
+
+def _update(model: type[M], rows: list[M], columns: tuple[str, ...]) -> Iterator[Statement]:
+    if len(rows) == 1:
+        yield sql.table(model).update(rows[0], columns)
+    elif rows:
+        yield from sql.table(model).save(rows, columns)

@@ -1,0 +1,180 @@
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from workflows.approvals import people, rule
+from workflows.approvals.people import Person
+from workflows.approvals.requests import Request
+from workflows.authoring import fields, subjects
+from workflows.engine import lookups
+from workflows.engine.changes import Changes
+from workflows.engine.commands import runs
+from workflows.engine.commands.start import bounded
+from workflows.engine.lookups import WaitRef
+from workflows.engine.transactions import atomically
+from workflows.exceptions import Conflict, WorkflowError
+from workflows.graph import limits
+from workflows.graph.values import vet_text
+from workflows.models import Decision, Wait
+from workflows.models.approvals import Verdict
+from workflows.notifications.happenings import Happening
+
+Data = Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One item of a bulk decision: its ``wait``, or the ``error`` that refused it."""
+
+    wait_id: UUID | None
+    wait: Wait | None = None
+    error: WorkflowError | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None
+
+
+def approve(wait: WaitRef, *, user: Any, comment: str = "", data: Data = None) -> Wait:
+    """Vote yes, with ``data`` for the node's fields. Repeating a decision changes nothing.
+
+    Raises ``NotAllowed`` with the reason, ``InvalidInput``, ``NotFound``, or ``Conflict`` if the
+    request has closed, the user has voted otherwise, or the subject has changed.
+    """
+    return _only(_decide([wait], Verdict.APPROVED, user, comment, data))
+
+
+def reject(wait: WaitRef, *, user: Any, comment: str = "") -> Wait:
+    """Vote no. Raises as ``approve`` does."""
+    return _only(_decide([wait], Verdict.REJECTED, user, comment))
+
+
+def send_back(wait: WaitRef, *, user: Any, comment: str) -> Wait:
+    """Return the run to its requester, closing its other requests. Raises as ``approve`` does."""
+    vet_text(comment, _("The comment"), limits.COMMENT)
+    return _only(_decide([wait], Verdict.SENT_BACK, user, comment))
+
+
+def approve_many(waits: Iterable[WaitRef], *, user: Any, comment: str = "") -> list[Outcome]:
+    """Approve each request under every rule. One refusal does not affect the other items."""
+    return _decide(bounded(waits), Verdict.APPROVED, user, comment)
+
+
+def reject_many(waits: Iterable[WaitRef], *, user: Any, comment: str = "") -> list[Outcome]:
+    """As ``approve_many``, voting no."""
+    return _decide(bounded(waits), Verdict.REJECTED, user, comment)
+
+
+def _only(outcomes: list[Outcome]) -> Wait:
+    # Raised out here, so that what a refusal wrote (a changed subject's wake-up) is kept.
+    [outcome] = outcomes
+    if outcome.wait is None:
+        raise outcome.error or AssertionError
+    return outcome.wait
+
+
+def _decide(
+    waits: list[WaitRef], verdict: Verdict, user: Any, comment: str, data: Data = None
+) -> list[Outcome]:
+    comment = vet_text(comment, _("The comment"), limits.COMMENT, blank=True)
+    ids = [lookups.id_of(wait) for wait in waits]
+
+    def work() -> list[Outcome]:
+        loaded = Request.load_many(lookups.lock_requests(set(ids)).values())
+        requests: dict[UUID | None, Request] = {request.wait.id: request for request in loaded}
+        among = {each.principal for request in loaded for each in request.approvers}
+        person, changes = people.load(user, among), Changes()
+        outcomes = []
+        for given, key in zip(waits, ids, strict=True):
+            try:
+                if key not in requests:
+                    raise lookups.no_such_request(given)
+                _vote(changes, requests[key], person, verdict, comment, data)
+                outcomes.append(Outcome(key, wait=requests[key].wait))
+            except WorkflowError as error:
+                outcomes.append(Outcome(key, error=error))
+        changes.commit()
+        return outcomes
+
+    return atomically(work)
+
+
+def _vote(
+    changes: Changes, request: Request, person: Person, verdict: Verdict, comment: str, data: Data
+) -> None:
+    run, wait = request.run, request.wait
+    for earlier in request.decisions:
+        repeats = earlier.actor == person.key and earlier.verdict == verdict
+        if repeats and (data is None or earlier.data == _fields(request, verdict, data)):
+            return
+    voter = rule.voter_for(request, person, changes.now)
+    declared = run.graph.header.subject
+    if declared and subjects.current(declared, run.subject_id) != run.subject_values:
+        changes.instruct(run)
+        message = _("What this request is about has changed, so it cannot be decided as it stands.")
+        raise Conflict(message, code="subject_changed")
+    values = _fields(request, verdict, data)
+    if verdict == Verdict.SENT_BACK:
+        runs.hand_back(changes, request, person, comment)
+
+    decision = changes.add(
+        Decision,
+        wait_id=wait.id,
+        voter=voter.key,
+        voter_name=voter.name,
+        actor=person.key,
+        actor_name=person.name,
+        usernames=[person.username, voter.username],
+        verdict=verdict.value,
+        comment=comment,
+        data=values,
+        at=changes.now,
+    )
+    request.decisions.append(decision)
+    wait.approvals += verdict == Verdict.APPROVED
+    wait.rejections += verdict == Verdict.REJECTED
+    about = {"wait": wait.id, "fields": values, "for": voter.name if voter != person else None}
+    changes.log(run, verdict, wait.node, by=person, text=comment, data=about)
+    changes.happenings.append(Happening("approval_decided", run, wait, decision))
+    changes.save(run, wait)
+    if verdict == Verdict.SENT_BACK:
+        changes.close(run, wait, Wait.Status.SENT_BACK.value, person.name)
+        changes.happenings.append(Happening("sent_back", run, wait, decision))
+    elif status := request.settlement():
+        wait.result = _result(request.decisions)
+        changes.close(run, wait, str(status), person.name)
+        changes.instruct(run)
+
+
+def _fields(request: Request, verdict: Verdict, data: Data) -> dict[str, Any]:
+    if verdict != Verdict.APPROVED or not (data or request.node.fields):
+        return {}
+    if isinstance(data, Mapping | None):
+        data = {**(request.wait.initial or {}), **(data or {})}
+    return fields.clean(request.node.fields, data, _("The decision"))
+
+
+def _result(decisions: list[Decision]) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for decision in decisions:
+        given = decision.data.items()
+        data |= {
+            name: value for name, value in given if name not in data or value not in (None, "")
+        }
+    return {
+        "data": data,
+        "decisions": [
+            {
+                "person": decision.usernames[0],
+                "on_behalf_of": decision.usernames[1] if decision.is_delegated else None,
+                "verdict": decision.verdict,
+                "time": decision.at,
+                "comment": decision.comment,
+                "data": decision.data,
+            }
+            for decision in decisions
+        ],
+    }

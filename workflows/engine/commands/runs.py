@@ -1,0 +1,122 @@
+"""Commands on a whole run: cancelling, commenting, and going back to the requester."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from workflows.approvals import access, people
+from workflows.approvals.people import Person
+from workflows.approvals.requests import Request
+from workflows.authoring import fields
+from workflows.engine import lookups, reading
+from workflows.engine.changes import Changes
+from workflows.engine.lookups import RunRef
+from workflows.engine.planning.rounds import why_no_round
+from workflows.engine.transactions import atomically
+from workflows.exceptions import Conflict, NotAllowed
+from workflows.graph import limits
+from workflows.graph.values import vet_text
+from workflows.models import HistoryEntry, Run, Wait
+from workflows.models.history import HistoryKind
+from workflows.models.runs import Stage
+
+
+def cancel(run: RunRef, *, user: Any = None, reason: str = "") -> Run:
+    """Close the run's waits at once, and start nothing more. Steps that workers already have
+    finish, and are then compensated with the rest. Cancelling twice changes nothing.
+
+    ``user`` is the requester or holds ``cancel_run``; ``None`` is the application itself.
+    Raises ``NotAllowed``, ``NotFound``, or ``Conflict`` if the run's outcome is already known.
+    """
+    reason = vet_reason(reason)
+
+    def work() -> Run:
+        locked, changes = lookups.lock_run(run), Changes()
+        _require_requester_or(user, locked, "cancel_run")
+        if locked.stage == Stage.CANCELLING or locked.outcome == Run.Status.CANCELLED:
+            return locked
+        lookups.require_live(locked)
+        if locked.stage == Stage.ENDING:
+            raise Conflict(
+                _("This run is already ending, so it is too late to cancel."), code="ending"
+            )
+        for wait in lookups.open_waits(locked):
+            changes.close(locked, wait, Wait.Status.CANCELLED.value, user and people.name_of(user))
+        _enter(changes, locked, Stage.CANCELLING)
+        changes.log(locked, HistoryKind.CANCELLED, by=user, text=reason)
+        changes.commit()
+        return locked
+
+    return atomically(work)
+
+
+def comment(run: RunRef, text: str, *, user: Any) -> HistoryEntry:
+    """Add a comment to the run's history, as its requester, an approver, or a holder of
+    ``comment_run``. Raises ``NotAllowed``, ``NotFound`` or ``InvalidInput``."""
+    text = vet_text(text, _("The comment"), limits.COMMENT)
+
+    def work() -> HistoryEntry:
+        locked, changes = lookups.lock_run(run), Changes()
+        if user is not None and not access.takes_part(user, locked):
+            access.require(user, "comment_run")
+        changes.log(locked, HistoryKind.COMMENTED, by=user, text=text)
+        changes.commit()
+        return locked.history.latest("id")
+
+    return atomically(work)
+
+
+def resubmit(run: RunRef, *, user: Any, input: Mapping[str, Any] | None = None) -> Run:
+    """Start the next round of a run that was sent back. ``input`` replaces the run's input.
+
+    ``user`` is the requester or holds ``resubmit_run``, and cannot then decide that round.
+    Raises ``NotAllowed``, ``NotFound``, ``InvalidInput``, or ``Conflict`` if it was not sent back.
+    """
+
+    def work() -> Run:
+        locked, changes = lookups.lock_run(run), Changes()
+        _require_requester_or(user, locked, "resubmit_run")
+        if locked.stage != Stage.SENT_BACK:
+            raise Conflict(_("This run is not waiting to be resubmitted."), code="not_sent_back")
+        if input is not None:
+            cleaned = fields.clean(locked.graph.header.input, input, _("The input"))
+            locked.next_round["input"] = cleaned
+        if user is not None:
+            locked.next_round["submitters"] = [people.key_of(user)]
+        changes.save_columns(locked, "next_round")
+        _enter(changes, locked, Stage.RENEWING)
+        changes.log(locked, HistoryKind.RESUBMITTED, by=user)
+        changes.commit()
+        return locked
+
+    return atomically(work)
+
+
+def hand_back(changes: Changes, request: Request, person: Person, text: str) -> None:
+    """The part of ``send_back`` that concerns the run rather than the vote."""
+    run = request.run
+    if not request.node.allow_send_back:
+        raise NotAllowed(_("This request cannot be sent back."), code="no_send_back")
+    if reason := why_no_round(run, reading.records_of(run).values()):
+        raise Conflict(_("This request can no longer be sent back: %s") % reason, code="too_late")
+    for wait in lookups.open_waits(run):
+        if wait.kind == Wait.Kind.APPROVAL and wait.id != request.wait.id:
+            changes.close(run, wait, Wait.Status.WITHDRAWN.value, person.name)
+    run.next_round = {"by": person.name, "comment": text}
+    changes.save_columns(run, "next_round")
+    _enter(changes, run, Stage.SENT_BACK)
+
+
+def vet_reason(reason: str) -> str:
+    return vet_text(reason, _("The reason"), limits.COMMENT, blank=True)
+
+
+def _enter(changes: Changes, run: Run, stage: Stage) -> None:
+    run.stage = stage.value
+    changes.instruct(run, {"do": "sweep"})
+
+
+def _require_requester_or(user: Any, run: Run, codename: str) -> None:
+    if user is not None and not access.is_requester(user, run):
+        access.require(user, codename)

@@ -1,0 +1,112 @@
+"""One planning transaction: record the last wave, plan every due run, claim the next wave."""
+
+import logging
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+from uuid import UUID, uuid4
+
+from django.db import InterfaceError, OperationalError
+from django.utils.translation import gettext as _
+
+from workflows.engine import lookups
+from workflows.engine.changes import Changes
+from workflows.engine.execution.claims import Claim, Claimer
+from workflows.engine.execution.store import Store
+from workflows.engine.planning import status
+from workflows.engine.planning.advance import advance
+from workflows.engine.planning.attempts import Delivered
+from workflows.engine.transactions import atomically
+from workflows.graph.values import scrub
+from workflows.models import Run
+from workflows.models.history import HistoryKind
+from workflows.notifications.happenings import Happening
+
+logger = logging.getLogger("workflows.worker")
+
+_MOST_RUNS = 200
+
+
+@dataclass
+class Planned:
+    changes: Changes
+    runs: set[UUID]
+    claims: list[Claim]
+
+
+class PlanningFailed(Exception):
+    def __init__(self, run_id: UUID) -> None:
+        self.run_id = run_id
+
+
+class Cycle:
+    def __init__(self) -> None:
+        self.worker_id = uuid4()
+        self.seconds: dict[tuple[str, ...], float] = {}  # how long each handler last took
+        self._store = Store()
+        self._committed = True
+        self._limit = _MOST_RUNS
+        self._looked_for_needs = 0.0
+
+    def turn(self, reports: list[Delivered], *, claim: bool) -> Planned:
+        """Reports for runs that are not in the answer's ``runs`` have yet to be recorded."""
+        try:
+            planned = atomically(lambda: self._plan(reports, claim))
+            self._committed = True
+        except PlanningFailed as failure:
+            logger.exception("run=%s could not be planned", failure.run_id)
+            self.worker_id = uuid4()  # its reports are dropped, so let their leases run out
+            planned = atomically(partial(_set_aside, failure))
+        waiting = {report.run_id for report in reports}
+        self._store.keep({each.run_id for each in planned.claims} | (waiting - planned.runs))
+        planned.changes.announce()
+        return planned
+
+    def _plan(self, reports: list[Delivered], claim: bool) -> Planned:
+        if not self._committed:  # what we remember is ahead of the database
+            self._store = Store()
+        self._committed = False
+        changes, claimer = Changes(), Claimer(self.worker_id, self.seconds, room=claim)
+        by_run: dict[UUID, list[Delivered]] = defaultdict(list)
+        for report in reports:
+            by_run[report.run_id].append(report)
+        held = set(by_run)
+        if claim and time.monotonic() - self._looked_for_needs > 1:
+            self._looked_for_needs = time.monotonic()
+            held.update(self._store.needing_us(changes))
+        states = self._store.lock(changes, held, self._limit if claim else 0)
+        passed_over = 0
+        for state in states:
+            run, claimed = state.run, len(claimer.claims)
+            waiting_since = run.due_at
+            try:
+                advance(state, by_run[run.id], self.worker_id)
+                more = claimer.take(state)
+                status.sum_up(state, more_to_claim=more)
+            except (OperationalError, InterfaceError):
+                raise
+            except Exception as error:
+                raise PlanningFailed(run.id) from error
+            if more and len(claimer.claims) == claimed:
+                passed_over += 1
+                run.due_at = min(waiting_since or changes.now, changes.now)  # it keeps its turn
+        claimer.finish()
+        changes.write()
+        # Behind slow steps, locking many runs to claim one would be wasted work.
+        served = len(states) - passed_over
+        self._limit = max(served, 1) if passed_over else min(self._limit * 2, _MOST_RUNS)
+        return Planned(changes, {state.run.id for state in states}, claimer.claims)
+
+
+def _set_aside(failure: PlanningFailed) -> Planned:
+    """Block the one run that cannot be planned, so that all the others go on."""
+    changes, run = Changes(), lookups.lock_run(failure.run_id)
+    run.reason = scrub(_("This run could not be planned: %r") % (failure.__cause__,))
+    if run.status != Run.Status.BLOCKED:
+        changes.log(run, HistoryKind.BLOCKED, text=run.reason)
+        changes.happenings.append(Happening("run_blocked", run))
+    run.status, run.due_at = Run.Status.BLOCKED.value, changes.now + status.LOOK_AGAIN
+    changes.save(run)
+    changes.write()
+    return Planned(changes, {run.id}, [])

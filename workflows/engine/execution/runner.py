@@ -1,0 +1,94 @@
+"""A worker's loop: plan, call the claimed handlers, and plan again until nothing is due."""
+
+import threading
+import time
+from collections import deque
+from uuid import UUID
+
+from workflows.engine import notices
+from workflows.engine.execution.calls import call
+from workflows.engine.execution.claims import Claim
+from workflows.engine.execution.cycle import Cycle, Planned
+from workflows.engine.planning.attempts import Delivered, Report
+from workflows.models import Run
+
+_NOTICES_EVERY = 0.02  # seconds, while there is other work
+_LOCKED_PAUSE = 0.003
+
+
+class Runner:
+    """``workflows.worker`` adds supervision to this; ``workflows.testing`` uses it as it is."""
+
+    def __init__(self) -> None:
+        self.cycle = Cycle()
+        self.unstarted: deque[Claim] = deque()
+        self.reports: deque[Delivered] = deque()
+        self._planning = threading.Lock()
+        self._noticed_at = 0.0
+
+    def is_stopping(self) -> bool:
+        return False
+
+    def execute(self, claim: Claim) -> tuple[Report, BaseException | None]:
+        return call(claim)
+
+    def work(self) -> bool:
+        """Do all that is due. Returns whether there was anything."""
+        worked = False
+        while True:
+            stopping = self.is_stopping()
+            planned = self.plan(claim=not stopping)
+            self._call_all(planned.claims)
+            if planned.runs:
+                worked = True
+            if not stopping and self._deliver_notices(idle=not planned.runs):
+                worked = True
+            elif not planned.runs:
+                if not self.reports:
+                    return worked
+                self._wait_for_locks()
+
+    def plan(self, *, claim: bool) -> Planned:
+        """Record finished steps, hand unstarted ones back, and perhaps claim more."""
+        with self._planning:
+            while claim_ := self._next_claim():
+                self._report(claim_, Report(kind="unstarted"))
+            reports = list(self.reports)
+            planned = self.cycle.turn(reports, claim=claim)
+            for _ in reports:
+                self.reports.popleft()
+            self.reports.extend(each for each in reports if each.run_id not in planned.runs)
+            return planned
+
+    def _call_all(self, claims: list[Claim]) -> None:
+        self.unstarted.extend(claims)
+        while not self.is_stopping() and (claim := self._next_claim()):
+            began = time.monotonic()
+            report, _error = self.execute(claim)
+            self.cycle.seconds[claim.handlers] = time.monotonic() - began
+            self._report(claim, report)
+            if report["kind"] == "lost":
+                return
+
+    def _next_claim(self) -> Claim | None:
+        try:
+            return self.unstarted.popleft()
+        except IndexError:  # asked, not tested first, because another thread may be asking too
+            return None
+
+    def _report(self, claim: Claim, report: Report) -> None:
+        self.reports.append(Delivered(claim.run_id, claim.name, claim.token, report))
+
+    def _deliver_notices(self, *, idle: bool) -> bool:
+        if not idle and time.monotonic() - self._noticed_at < _NOTICES_EVERY:
+            return False
+        self._noticed_at = time.monotonic()
+        return notices.deliver()
+
+    def _wait_for_locks(self) -> None:
+        """Somebody else holds the runs that we have reports for, unless they were deleted."""
+        time.sleep(_LOCKED_PAUSE)
+        with self._planning:
+            ids: set[UUID] = {report.run_id for report in self.reports}
+            if not Run.objects.filter(id__in=ids).exists():
+                self.reports.clear()

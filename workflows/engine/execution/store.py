@@ -1,0 +1,89 @@
+"""Locks due runs and loads their state, reading only what has changed since we last held them."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+from workflows.approvals import people
+from workflows.authoring import registry
+from workflows.engine import watching
+from workflows.engine.changes import Changes
+from workflows.engine.planning.state import RunState
+from workflows.engine.planning.status import LOOK_AGAIN
+from workflows.models import NodeRecord, Run, Wait, sql
+from workflows.models.sql import M
+
+_LARGE = 50  # records; a run this large is worth remembering between its waits
+_REMEMBERED = 4
+
+
+class Store:
+    def __init__(self) -> None:
+        self.states: dict[UUID, RunState] = {}
+
+    def lock(self, changes: Changes, held: Collection[UUID], limit: int) -> list[RunState]:
+        """The ``held`` runs and up to ``limit`` due ones, oldest first, skipping any locked."""
+        runs = sql.table(Run)
+        head = f"SELECT id, revision FROM {runs.name} WHERE "
+        queries: list[sql.Statement] = []
+        if limit:
+            due = f"due_at <= %s ORDER BY due_at LIMIT {limit}"
+            queries.append((due, [runs.param("due_at", changes.now)]))
+        if held:
+            queries.append(runs.among("id", held))
+        revisions = {
+            runs.value("id", key): revision
+            for where, params in queries
+            for key, revision in sql.fetch(head + where + sql.locking("skip"), params)
+        }
+        directory = cache(people.named_by)
+        known = {key: state.run.revision for key, state in self.states.items()}
+        stale = [key for key, revision in revisions.items() if known.get(key) != revision]
+        for run in runs.select(*runs.among("id", stale)) if stale else ():
+            if run.id in self.states:
+                self.states[run.id].run = run
+            else:
+                self.states[run.id] = RunState(run)
+                watching.watch(run.graph)
+        states = [self.states[key] for key in revisions]
+        for state in states:
+            state.begin(changes, directory)
+        since = {key: known.get(key) for key in stale if self.states[key].run.revision}
+        records, waits = _changed(NodeRecord, since), _changed(Wait, since)
+        for key in since:
+            self.states[key].absorb(records[key], waits[key])
+        return states
+
+    def needing_us(self, changes: Changes) -> list[UUID]:
+        """Runs that another worker set aside for want of a handler which this one has."""
+        soon = Run.objects.filter(due_at__lte=changes.now + LOOK_AGAIN, needs__isnull=False)
+        return [key for key, name in soon.values_list("id", "needs") if name in registry.handlers]
+
+    def keep(self, wanted: Collection[UUID]) -> None:
+        """Forget the rest, so that a paused run costs a worker no memory."""
+        large = [
+            key
+            for key, state in self.states.items()
+            if len(state.records) > _LARGE and not state.run.has_ended
+        ]
+        self.states = {
+            key: self.states[key] for key in (*large[-_REMEMBERED:], *wanted) if key in self.states
+        }
+
+
+def _changed(model: type[M], since: dict[UUID, int | None]) -> dict[UUID, list[M]]:
+    table = sql.table(model)
+    queries: list[sql.Statement] = [
+        ("run_id = %s AND revision > %s", [table.param("run_id", key), revision])
+        for key, revision in since.items()
+        if revision is not None
+    ]
+    if unknown := [key for key, revision in since.items() if revision is None]:
+        queries.append(table.among("run_id", unknown))
+    found: dict[UUID, list[Any]] = defaultdict(list)
+    for where, params in queries:
+        for row in table.select(where, params):
+            found[row.__dict__["run_id"]].append(row)
+    return found

@@ -1,0 +1,94 @@
+"""Pairs events with waits.
+
+A sender and a waiter can each commit without seeing the other, so each leaves a notice with its
+address, and the pairing is done afterwards, by a worker that sees both.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from workflows.engine.changes import Changes
+from workflows.models import Event, HistoryEntry, Run, Wait, sql
+
+
+@dataclass
+class Match:
+    """An event and the waits that it would end: one, or any number for a broadcast."""
+
+    event: Event
+    waits: list[Wait] = field(default_factory=list)
+
+
+def propose(addresses: Collection[str]) -> list[Match]:
+    """Oldest event to oldest wait, from a reading that takes no lock."""
+    events = _unused(addresses) if addresses else []
+    if not events:
+        return []
+    table, wanted = sql.table(Wait), {event.address for event in events}
+    where, params = ("kind = 'event'", []) if "" in wanted else table.among("address", wanted)
+    waiting: dict[str, dict[UUID, Wait]] = defaultdict(dict)
+    for wait in table.select(f"{where} AND status = 'open' ORDER BY opened_at, node", params):
+        waiting[wait.address][wait.id] = waiting[""][wait.id] = wait
+    matches = []
+    for event in events:
+        match = Match(event)
+        for wait in filter(event.ends, waiting[event.address].values()):
+            match.waits.append(wait)
+            if not event.broadcast:
+                break
+        for wait in match.waits:
+            del waiting[wait.address][wait.id], waiting[""][wait.id]
+        if match.waits or event.broadcast:
+            matches.append(match)
+    return matches
+
+
+def apply(changes: Changes, matches: list[Match], runs: Mapping[UUID, Run]) -> set[str]:
+    """Make the matches that still hold under lock. Returns the addresses to look at again."""
+    if not matches:
+        return set()
+    events, waits = sql.table(Event), sql.table(Wait)
+    where, params = events.among("id", [match.event.id for match in matches])
+    unused = {event.id for event in events.select(f"{where} AND used_at IS NULL", params, "skip")}
+    wanted = [wait.id for match in matches for wait in match.waits if wait.run_id in runs]
+    still_open = {
+        wait.id: wait for wait in waits.select(*waits.among("id", wanted)) if wait.is_open
+    }
+    again: set[str] = set()
+    used = []
+    for match in matches:
+        event = match.event
+        if event.address in again or event.id not in unused:
+            again.add(event.address)
+            continue
+        found = [still_open[wait.id] for wait in match.waits if wait.id in still_open]
+        for wait in found:
+            _receive(changes, runs[wait.run_id], wait, event)
+        if len(found) == len(match.waits):
+            used.append(event.id)
+        else:
+            again.add(event.address)
+    Event.objects.filter(id__in=used).update(used_at=changes.now)
+    return again
+
+
+def is_awaited(wait: Wait) -> str | None:
+    """The address of an event that came in time for this wait but has not been matched yet."""
+    events = _unused([wait.address, ""])
+    return next((str(event.address) for event in events if event.ends(wait)), None)
+
+
+def _unused(addresses: Collection[str]) -> list[Event]:
+    events = sql.table(Event)
+    where, params = events.among("address", addresses)
+    return events.select(f"{where} AND used_at IS NULL ORDER BY created_at, id", params)
+
+
+def _receive(changes: Changes, run: Run, wait: Wait, event: Event) -> None:
+    wait.result = {"name": event.name, "data": event.data, "error": event.error}
+    changes.close(run, wait, Wait.Status.RECEIVED)
+    changes.instruct(run)
+    about = {"source": event.source, "id": event.sender_id}
+    changes.log(run, HistoryEntry.Kind.EVENT_RECEIVED, wait.node, text=event.name, data=about)

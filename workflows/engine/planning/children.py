@@ -1,0 +1,81 @@
+"""Sub-workflows. A parent and its child never lock each other: they exchange notices."""
+
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from workflows.engine.commands.definitions import current_graph
+from workflows.engine.commands.start import new_run
+from workflows.engine.planning.state import RunState
+from workflows.engine.planning.transitions import end, pause, succeed, sweep
+from workflows.engine.scope import Results
+from workflows.exceptions import InvalidInput
+from workflows.graph import limits
+from workflows.graph.expressions import evaluate
+from workflows.graph.schema import Child
+from workflows.graph.statuses import Status
+from workflows.graph.values import vet
+from workflows.models import NodeRecord
+from workflows.models.history import HistoryKind
+from workflows.models.nodes import UNDO
+from workflows.models.runs import Stage
+
+
+def start(state: RunState, record: NodeRecord, node: Child) -> None:
+    run, graph, scope = state.run, current_graph(node.workflow), state.scope(record)
+    if run.depth >= limits.CHILD_DEPTH:
+        raise InvalidInput(_("Sub-workflows are limited to %d levels.") % limits.CHILD_DEPTH)
+    if graph.header.subject:
+        raise InvalidInput(_("A sub-workflow cannot have a subject. Pass it values as input."))
+    inherited = ("requester_id", "requester_username", "requester_name")
+    origin = {name: getattr(run, name) for name in inherited}
+    origin |= {"parent_id": run.id, "parent_node": record.name, "depth": run.depth + 1}
+    if submitters := (run.feedback or {}).get("submitters"):
+        origin["feedback"] = {"submitters": submitters}
+    input = {name: evaluate(source, scope) for name, source in node.input.items()}
+    record.child_id, record.interrupted = new_run(state.changes, graph, input, origin).id, None
+    pause(state, record)
+    state.log(HistoryKind.NODE_PAUSED, record, text=graph.name, data={"run": record.child_id})
+
+
+def tell_parent(state: RunState) -> None:
+    run = state.run
+    if run.parent_id is None:
+        return
+    news = {"do": "child_ended", "name": run.parent_node, "child": run.id, "status": run.status}
+    if run.status == Status.SUCCESS:
+        try:
+            news["result"] = vet(Results(state.graph, state.records, ""), _("The child's result"))
+        except InvalidInput as error:
+            news["error"] = str(error)
+    else:
+        errors = ((name, state.records[name].error) for name in state.bad)
+        news["error"] = next((f"{name}: {error}" for name, error in errors if error), None)
+    state.changes.notify(run.parent_id, news)
+
+
+def ended(state: RunState, news: dict[str, Any]) -> None:
+    record, undo = state.records[news["name"]], state.records.get(news["name"] + UNDO)
+    if record.child_id != news["child"]:
+        return
+    if undo and undo.status == Status.PAUSED:
+        succeed(state, undo, None)
+    elif record.status != Status.PAUSED:
+        return
+    elif "result" in news:
+        succeed(state, record, news["result"])
+    elif news["status"] == Status.SUCCESS:
+        record.has_paused = True  # its steps are still to be undone
+        end(state, record, Status.FAILED, news["error"])
+    else:
+        end(state, record, news["status"], news["error"])
+        if news["status"] == Status.CANCELLED and not record.interrupted:
+            cancel(state, _('The child run of "%s" was cancelled.') % record.name)
+
+
+def cancel(state: RunState, reason: str) -> None:
+    """Cancel the run on the engine's own account."""
+    if state.run.stage not in (Stage.CANCELLING, Stage.ENDING):
+        state.run.stage = Stage.CANCELLING.value
+        state.log(HistoryKind.CANCELLED, text=reason)
+        sweep(state)

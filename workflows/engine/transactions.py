@@ -1,0 +1,42 @@
+import random
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from django.db import DatabaseError, transaction
+
+from workflows.models import Run, sql
+
+T = TypeVar("T")
+
+_PATIENCE = 30  # seconds
+_POSTGRESQL = ("40001", "40P01")  # serialization failure, deadlock
+_MYSQL = (1205, 1213)  # lock wait timeout, deadlock
+
+
+def atomically(work: Callable[[], T]) -> T:
+    """Do ``work`` in a transaction: the caller's, or else our own, repeated after a deadlock."""
+    database = sql.database()
+    ours = not database.in_atomic_block
+    give_up = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            with transaction.atomic():
+                if not database.features.has_select_for_update:
+                    # SQLite waits for its write lock only if a transaction writes before it reads.
+                    sql.execute([(f"DELETE FROM {sql.table(Run).name} WHERE 0", [])])
+                return work()
+        except DatabaseError as error:
+            if not ours or not is_contention(error) or time.monotonic() > give_up:
+                raise
+            time.sleep(random.uniform(0, 0.02))
+
+
+def is_contention(error: BaseException) -> bool:
+    """Whether the transaction lost to another, so that trying again is right."""
+    cause = error.__cause__
+    return isinstance(error, DatabaseError) and (
+        getattr(cause, "sqlstate", getattr(cause, "pgcode", None)) in _POSTGRESQL
+        or getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+        or (bool(error.args) and error.args[0] in _MYSQL)
+    )

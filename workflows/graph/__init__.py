@@ -1,0 +1,1 @@
+"""Definitions and the rules of edges. Pure Python: nothing here imports Django."""

@@ -1,0 +1,123 @@
+"""The rules of edges: given how nodes have ended, which node starts and which is skipped."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from workflows.graph.statuses import BAD_ENDINGS, Status
+from workflows.graph.structure import Edge, Graph
+
+_HOW = {
+    Status.FAILED: "dependency failed",
+    Status.REJECTED: "dependency rejected",
+    Status.TIMED_OUT: "dependency timed out",
+    Status.CANCELLED: "dependency cancelled",
+}
+
+
+class Ending(Protocol):
+    @property
+    def status(self) -> str: ...
+    @property
+    def outcome(self) -> str | None: ...  # the case that was picked, or the event that came
+    @property
+    def wave(self) -> int | None: ...
+    @property
+    def error(self) -> str | None: ...  # on a skipped node: the cause, if an edge was broken
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    name: str
+    action: Literal["start", "skip"]
+    wave: int | None = None
+    cause: str | None = None
+
+
+class Planner:
+    """``ending(name)`` says how a node ended, or ``None``; ``undecided(name)``, that it has
+    neither started nor ended. The work done follows the edges touched, not the graph's size."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        ending: Callable[[str], Ending | None],
+        undecided: Callable[[str], bool],
+    ) -> None:
+        self.graph = graph
+        self.ending = ending
+        self.undecided = undecided
+        # How many of a node's edges are known to have ended, so that a join is not read anew
+        # for each of its parents. Only a shortcut: a verdict always reads every edge.
+        self._ended_edges: dict[str, int] = {}
+
+    def after(self, name: str) -> Iterator[Verdict]:
+        """What follows from this node having ended."""
+        for edge in self.graph.edges_out[name]:
+            if not self.undecided(edge.child):
+                continue
+            due = self._broken(edge) or self._parents_ended(edge.child)
+            if due and (verdict := self.decide(edge.child)):
+                yield verdict
+
+    def everything(self) -> Iterator[Verdict]:
+        """What follows from the whole state, for a run that starts or is reopened."""
+        for name in self.graph.nodes:
+            if self.undecided(name) and (verdict := self.decide(name)):
+                yield verdict
+
+    def decide(self, name: str) -> Verdict | None:
+        edges = self.graph.edges_in[name]
+        for edge in edges:
+            if cause := self._broken(edge):
+                return Verdict(name, "skip", cause=cause)
+        self._ended_edges.pop(name, None)
+        if not self._parents_ended(name):
+            return None
+        taken = [edge for edge in edges if self._taken(edge)]
+        node = self.graph.nodes[name]
+        after = sum(edge.option == "after" for edge in taken)
+        if after < len(node.after) or (node.merge and after == len(taken)):
+            return Verdict(name, "skip")
+        endings = (self.ending(edge.parent) for edge in taken)
+        wave = max((ending.wave or 0 for ending in endings if ending), default=0)
+        return Verdict(name, "start", wave=wave + 1)
+
+    def _parents_ended(self, name: str) -> bool:
+        edges, count = self.graph.edges_in[name], self._ended_edges.get(name, 0)
+        while count < len(edges) and self.ending(edges[count].parent):
+            count += 1
+        self._ended_edges[name] = count
+        return count == len(edges)
+
+    def _taken(self, edge: Edge) -> bool:
+        ending = self.ending(edge.parent)
+        if ending is None:
+            return False
+        if not edge.outcome:
+            return ending.status in (Status.SUCCESS, Status.WAIVED)
+        if edge.handling or edge.outcome == Status.SUCCESS:
+            return ending.status == edge.outcome
+        return ending.status == Status.SUCCESS and ending.outcome == edge.outcome
+
+    def _broken(self, edge: Edge) -> str | None:
+        ending = self.ending(edge.parent)
+        if ending is None:
+            return None
+        if ending.status == Status.SKIPPED:
+            return ending.error
+        counts = counts_against(self.graph, edge.parent, ending.status)
+        if ending.status == Status.CANCELLED or (counts and not edge.handling):
+            return f"{_HOW[Status(ending.status)]}: {edge.parent}"
+        return None
+
+
+def counts_against(graph: Graph, name: str, status: str) -> bool:
+    """Whether this is a bad ending that the node does not tolerate."""
+    return status in BAD_ENDINGS and status not in graph.nodes[name].tolerate
+
+
+def worst(statuses: Iterable[str]) -> Status:
+    """How a run, or a for_each, ends, given the bad endings that count against it."""
+    found = set(statuses)
+    return next((status for status in BAD_ENDINGS if status in found), Status.SUCCESS)

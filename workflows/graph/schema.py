@@ -1,0 +1,213 @@
+"""The shape of a definition. Rules that span several nodes are in ``validation``."""
+
+from datetime import timedelta
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from workflows.graph.options import (
+    Count,
+    Endings,
+    Expression,
+    Interval,
+    Length,
+    Name,
+    Names,
+    People,
+    Quorum,
+    Texts,
+)
+
+FieldType = Literal[
+    "text", "integer", "decimal", "boolean", "date", "datetime", "email", "url", "choice", "json"
+]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True
+    )
+
+
+class FormField(Options):
+    """One value that a person or a program supplies."""
+
+    type: FieldType = "text"
+    label: str = ""
+    help: str = ""
+    required: bool = True
+    default: Any = None
+    initial: Expression | None = None
+    """Prefills a decision's field, so that the approver can edit a proposal."""
+    min: Any = None
+    """The least value; for text, the least length."""
+    max: Any = None
+    """The greatest value; for text, the greatest length."""
+    choices: Texts = []
+
+
+class Subject(Options):
+    """The Django object that a run is about."""
+
+    model: Name
+    """As app_label.ModelName."""
+    fields: Annotated[Names, Field(min_length=1)]
+    """The fields or properties that an approval is bound to."""
+
+
+class Node(Options):
+    endings: ClassVar[tuple[str, ...]] = ("failed",)
+
+    type: str = ""
+    title: str = ""
+    after: Texts = []
+    """Edges that must all be taken: "node", or "node:outcome"."""
+    merge: Texts = []
+    """Edges of which at least one must be taken."""
+    when: Expression | None = None
+    """If false, the node is waived and its dependents go on."""
+    tolerate: Endings = []
+    """Bad endings that are ordinary branches."""
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The words, besides statuses, that may follow the colon of an edge from this node."""
+        return []
+
+
+class Repeatable(Node):
+    for_each: Expression | None = None
+    """A list; the node runs once for each item."""
+    max_parallel: Count | None = None
+
+
+class Step(Repeatable):
+    """Runs a handler."""
+
+    endings = ("failed", "timed_out")
+
+    type: Literal["step"] = "step"
+    handler: Name
+    config: dict[str, Any] = {}
+    resume: Name | None = None
+    """Called when the event that the step paused for comes. By default, the handler."""
+    compensate: Name | None = None
+    """Undoes the step when the run does not succeed."""
+    retries: Annotated[int, Field(ge=0, le=1000)] = 0
+    retry_delay: Length = timedelta(seconds=1)
+    attempt_timeout: Interval = timedelta(minutes=10)
+    atomic: bool = True
+    """Whether ORM writes commit together with the result."""
+    hold_on_failure: bool = False
+    """Block the run for an operator instead of skipping the dependents."""
+    redo: bool | None = None
+    """Whether a new round runs this step again. If absent, no round starts once it has."""
+
+
+class Approval(Repeatable):
+    """Waits for people to say yes."""
+
+    endings = ("rejected", "failed", "timed_out")
+
+    type: Literal["approval"]
+    approvers: Annotated[People, Field(min_length=1)]
+    description: str = ""
+    quorum: Quorum = 1
+    veto: bool = True
+    """Whether one rejection ends the request."""
+    allow_requester: bool = False
+    exclude: People = []
+    distinct_from: Names = []
+    """Upstream approvals whose approvers may not decide this one."""
+    fields: dict[Name, FormField] = {}
+    allow_send_back: bool = False
+    timeout: Interval | None = None
+    remind_every: Interval | None = None
+    escalate_after: Interval | None = None
+    escalate_to: People = []
+
+    @property
+    def people(self) -> dict[str, list[str]]:
+        return {name: getattr(self, name) for name in ("approvers", "exclude", "escalate_to")}
+
+    @property
+    def calls(self) -> list[str]:
+        """The handlers that must run before the request can open."""
+        named = (each for people in self.people.values() for each in people)
+        return [each.removeprefix("call:") for each in named if each.startswith("call:")]
+
+
+class Event(Node):
+    """Waits for an outside event."""
+
+    endings = ("failed", "timed_out")
+
+    type: Literal["event"]
+    event: Annotated[Names, Field(min_length=1)]
+    key: Expression | None = None
+    """The business key that the event is addressed to. By default, the run."""
+    timeout: Interval | None = None
+
+    @property
+    def outcomes(self) -> list[str]:
+        return self.event
+
+
+class Timer(Node):
+    """Waits for a length of time, or until a moment."""
+
+    type: Literal["timer"]
+    delay: Length | None = None
+    until: Expression | None = None
+
+
+class Choice(Node):
+    """Picks the first case whose condition is true."""
+
+    type: Literal["choice"]
+    cases: Annotated[dict[Name, Expression], Field(min_length=1)]
+
+    @property
+    def outcomes(self) -> list[str]:
+        return list(self.cases)
+
+
+class Child(Repeatable):
+    """Runs another workflow, and ends as it does."""
+
+    endings = ("rejected", "failed", "timed_out")
+
+    type: Literal["workflow"]
+    workflow: Name
+    input: dict[Name, Expression] = {}
+
+
+NODE_TYPES: dict[str, type[Node]] = {
+    "step": Step,
+    "approval": Approval,
+    "event": Event,
+    "timer": Timer,
+    "choice": Choice,
+    "workflow": Child,
+}
+
+
+class Header(Options):
+    """Everything in a definition but its nodes."""
+
+    name: Name
+    title: str = ""
+    description: str = ""
+    input: dict[Name, FormField] | None = None
+    """The fields of a run's input. If absent, any JSON object."""
+    subject: Subject | None = None
+    starters: People = []
+    """Who may start a run over REST or in the admin without the add_run permission."""
+    on_end: Name | None = None
+    """A handler that runs last, however the run ends."""
+
+
+class Document(Header):
+    """A django-approval-graph workflow."""
+
+    nodes: dict[Name, Step | Approval | Event | Timer | Choice | Child]

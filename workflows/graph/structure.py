@@ -1,0 +1,144 @@
+"""A definition's nodes and edges, indexed for the questions that the engine asks."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import TopologicalSorter
+from typing import Any, Self
+
+from workflows.graph.schema import NODE_TYPES, Approval, Header, Node
+from workflows.graph.statuses import BAD_ENDINGS
+from workflows.graph.values import encode
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    parent: str
+    child: str
+    outcome: str  # what follows the colon; empty for a plain edge
+    option: str  # "after" or "merge"
+
+    @property
+    def handling(self) -> bool:
+        return self.outcome in BAD_ENDINGS
+
+
+def edges_into(name: str, node: Node) -> list[Edge]:
+    return [
+        Edge(parent, name, outcome, option)
+        for option in ("after", "merge")
+        for parent, _, outcome in (text.partition(":") for text in getattr(node, option))
+    ]
+
+
+class Graph:
+    def __init__(self, header: Header, nodes: Mapping[str, Node]) -> None:
+        self.header = header
+        self.name = header.name
+        self.nodes = nodes
+        self.edges_in = {
+            name: [edge for edge in edges_into(name, node) if edge.parent in nodes]
+            for name, node in nodes.items()
+        }
+        self.edges_out: dict[str, list[Edge]] = {name: [] for name in nodes}
+        for edge in self.edges:
+            self.edges_out[edge.parent].append(edge)
+
+    @classmethod
+    def load(cls, document: Mapping[str, Any]) -> Self:
+        """Rebuild the graph of a document that has already been checked."""
+        header = Header.model_validate({k: v for k, v in document.items() if k != "nodes"})
+        nodes = {
+            name: NODE_TYPES[node.get("type", "step")].model_validate(node)
+            for name, node in document["nodes"].items()
+        }
+        return cls(header, nodes)
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        """The canonical form: however a definition is spelled, equal content is equal here."""
+        nodes = {name: node.model_dump(exclude_defaults=True) for name, node in self.nodes.items()}
+        return {**self.header.model_dump(exclude_defaults=True), "nodes": nodes}
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.blake2b(encode(self.document).encode(), digest_size=16).hexdigest()
+
+    @property
+    def edges(self) -> Iterable[Edge]:
+        return (edge for edges in self.edges_in.values() for edge in edges)
+
+    def parents(self, name: str) -> list[str]:
+        return list(dict.fromkeys(edge.parent for edge in self.edges_in[name]))
+
+    @cached_property
+    def depth(self) -> dict[str, int]:
+        """Each node's longest distance from a root, parents first. Raises ``CycleError``."""
+        depth: dict[str, int] = {}
+        parents = {name: self.parents(name) for name in self.nodes}
+        for name in TopologicalSorter(parents).static_order():
+            depth[name] = 1 + max((depth[parent] for parent in parents[name]), default=0)
+        return depth
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.nodes)}
+
+    @cached_property
+    def _ancestors(self) -> dict[str, int]:
+        # One bit per node keeps 10,000 sets of ancestors within a few megabytes.
+        bits: dict[str, int] = {}
+        for name in self.depth:
+            bits[name] = 0
+            for parent in self.parents(name):
+                bits[name] |= bits[parent] | 1 << self.position[parent]
+        return bits
+
+    def is_upstream(self, name: str, *, of: str) -> bool:
+        return name in self.nodes and bool(self._ancestors[of] >> self.position[name] & 1)
+
+    def below(
+        self, edges: Iterable[Edge], *, through: Callable[[str], bool] = lambda name: True
+    ) -> set[str]:
+        """The nodes at or below these edges."""
+        found: set[str] = set()
+        todo = [edge.child for edge in edges]
+        while todo:
+            if (name := todo.pop()) not in found:
+                found.add(name)
+                if through(name):
+                    todo += [edge.child for edge in self.edges_out[name]]
+        return found
+
+    @cached_property
+    def approvals(self) -> dict[str, Approval]:
+        return {name: node for name, node in self.nodes.items() if isinstance(node, Approval)}
+
+    @cached_property
+    def below_approval(self) -> set[str]:
+        """The nodes that follow a decision. A child run counts, as it may hold one."""
+        gates = ("approval", "workflow")
+        return self.below(edge for edge in self.edges if self.nodes[edge.parent].type in gates)
+
+    @cached_property
+    def above_approval(self) -> set[str]:
+        above: set[str] = set()
+        for name in reversed(self.depth):
+            if name in above or name in self.approvals:
+                above.update(self.parents(name))
+        return above
+
+    @cached_property
+    def survives_stop(self) -> set[str]:
+        """The nodes that handle a bad ending, which a rejection or timeout must not cancel."""
+        return self.below(
+            edge
+            for edge in self.edges
+            if edge.handling and edge.outcome not in self.nodes[edge.parent].tolerate
+        )
+
+    @cached_property
+    def has_rounds(self) -> bool:
+        sends_back = any(node.allow_send_back for node in self.approvals.values())
+        return sends_back or self.header.subject is not None

@@ -1,0 +1,34 @@
+"""Checks a definition whole, so that every problem is reported at once. Nothing is run."""
+
+from collections.abc import Callable, Iterable
+from graphlib import CycleError
+from typing import Any
+
+from workflows.exceptions import DefinitionError, Problem
+from workflows.graph.structure import Graph
+from workflows.graph.validation import edges, nodes, references, shape
+
+
+def check(document: Any, *extra: Callable[[Graph], Iterable[Problem]]) -> Graph:
+    """Return the document's graph, or raise ``DefinitionError``.
+
+    ``extra`` are the checks that need more than the document, such as which handlers exist.
+    """
+    graph, problems = shape.read(document)
+    found = [*nodes.problems(graph), *edges.unknown(graph)]
+    try:
+        graph.depth  # noqa: B018
+    except CycleError as error:
+        cycle = error.args[1]
+        message = f"these nodes form a cycle: {' → '.join(cycle)}. Remove one of the edges."
+        found += [Problem(("nodes", cycle[0]), message), *references.problems(graph, cyclic=True)]
+    else:
+        found += [*edges.unsafe(graph), *references.problems(graph)]
+    for more in extra:
+        found += more(graph)
+    # An option of the wrong shape was left out above; do not report it again as missing.
+    places = {problem.path[:3] for problem in problems}
+    problems += [problem for problem in found if problem.path[:3] not in places]
+    if problems:
+        raise DefinitionError(dict.fromkeys(problems))
+    return graph

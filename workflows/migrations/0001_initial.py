@@ -1,0 +1,347 @@
+import django.db.models.deletion
+import uuid
+import workflows.clock
+import workflows.models.fields
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+
+    initial = True
+
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name='Definition',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', workflows.models.fields.ExactField(max_length=200, unique=True, verbose_name='name')),
+            ],
+            options={
+                'verbose_name': 'workflow',
+                'verbose_name_plural': 'workflows',
+                'ordering': ('name',),
+                'default_permissions': ('add', 'view'),
+            },
+        ),
+        migrations.CreateModel(
+            name='Notice',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('run_id', models.UUIDField(null=True)),
+                ('instruction', workflows.models.fields.DataField(editable=False, null=True)),
+                ('address', workflows.models.fields.ExactField(max_length=255, null=True)),
+                ('due_at', models.DateTimeField(db_index=True)),
+            ],
+            options={
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
+            name='Worker',
+            fields=[
+                ('id', models.UUIDField(primary_key=True, serialize=False)),
+                ('host', models.TextField(verbose_name='host')),
+                ('pid', models.PositiveIntegerField(verbose_name='process')),
+                ('handlers', workflows.models.fields.DataField(editable=False, null=True)),
+                ('seen_at', models.DateTimeField(verbose_name='last seen')),
+            ],
+            options={
+                'verbose_name': 'worker',
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
+            name='DefinitionVersion',
+            fields=[
+                ('digest', models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ('number', models.PositiveIntegerField(verbose_name='version')),
+                ('document', workflows.models.fields.DataField(editable=False, null=True)),
+                ('published_at', models.DateTimeField(default=workflows.clock.now, verbose_name='published')),
+                ('published_by', models.TextField(blank=True, verbose_name='published by')),
+                ('definition', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='versions', to='workflows.definition')),
+            ],
+            options={
+                'verbose_name': 'version',
+                'default_permissions': (),
+            },
+        ),
+        migrations.AddField(
+            model_name='definition',
+            name='current',
+            field=models.ForeignKey(editable=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='workflows.definitionversion'),
+        ),
+        migrations.CreateModel(
+            name='Delegation',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('starts', models.DateTimeField(verbose_name='from')),
+                ('ends', models.DateTimeField(blank=True, null=True, verbose_name='until')),
+                ('workflow', workflows.models.fields.ExactField(blank=True, max_length=200, verbose_name='workflow')),
+                ('to', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='delegate')),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='away')),
+            ],
+            options={
+                'verbose_name': 'delegation',
+                'verbose_name_plural': 'delegations',
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
+            name='Event',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', workflows.models.fields.ExactField(max_length=200, verbose_name='name')),
+                ('address', workflows.models.fields.ExactField(max_length=255)),
+                ('data', workflows.models.fields.DataField(editable=False, null=True)),
+                ('error', models.TextField(null=True)),
+                ('broadcast', models.BooleanField(default=False)),
+                ('source', workflows.models.fields.ExactField(max_length=200)),
+                ('sender_id', workflows.models.fields.ExactField(max_length=200, null=True)),
+                ('created_at', models.DateTimeField()),
+                ('expires_at', models.DateTimeField()),
+                ('used_at', models.DateTimeField(null=True)),
+            ],
+            options={
+                'verbose_name': 'event',
+                'default_permissions': ('add',),
+                'indexes': [models.Index(fields=['address', 'used_at'], name='workflows_event_address')],
+                'constraints': [models.UniqueConstraint(fields=('sender_id', 'source'), name='workflows_one_event')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Run',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ('workflow', workflows.models.fields.ExactField(max_length=200, verbose_name='workflow')),
+                ('title', models.TextField(verbose_name='title')),
+                ('status', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('paused', 'Paused'), ('blocked', 'Blocked'), ('compensating', 'Compensating'), ('success', 'Succeeded'), ('rejected', 'Rejected'), ('failed', 'Failed'), ('timed_out', 'Timed out'), ('cancelled', 'Cancelled')], max_length=12, verbose_name='status')),
+                ('reason', models.TextField(null=True, verbose_name='reason')),
+                ('round', models.PositiveSmallIntegerField(default=1, verbose_name='round')),
+                ('input', workflows.models.fields.DataField(editable=False, null=True)),
+                ('feedback', workflows.models.fields.DataField(editable=False, null=True)),
+                ('next_round', workflows.models.fields.DataField(editable=False, null=True)),
+                ('created_at', models.DateTimeField(verbose_name='started')),
+                ('ended_at', models.DateTimeField(null=True, verbose_name='ended')),
+                ('requester_username', models.TextField(null=True)),
+                ('requester_name', models.TextField(null=True, verbose_name='requester')),
+                ('subject_type', models.CharField(max_length=200, null=True)),
+                ('subject_id', workflows.models.fields.ExactField(max_length=255, null=True)),
+                ('subject_name', models.TextField(null=True, verbose_name='subject')),
+                ('subject_values', workflows.models.fields.DataField(editable=False, null=True)),
+                ('parent_node', workflows.models.fields.ExactField(max_length=220, null=True)),
+                ('depth', models.PositiveSmallIntegerField(default=0)),
+                ('stage', models.CharField(choices=[('forward', 'Forward'), ('sent_back', 'Sent Back'), ('renewing', 'Renewing'), ('changed', 'Changed'), ('stopped', 'Stopped'), ('cancelling', 'Cancelling'), ('ending', 'Ending')], default='forward', max_length=12)),
+                ('outcome', models.CharField(max_length=12, null=True)),
+                ('due_at', models.DateTimeField(null=True)),
+                ('pending', workflows.models.fields.DataField(editable=False, null=True)),
+                ('needs', workflows.models.fields.ExactField(max_length=200, null=True)),
+                ('revision', models.PositiveIntegerField(default=0)),
+                ('start_digest', models.CharField(max_length=32, null=True)),
+                ('live_key', models.CharField(max_length=32, null=True, unique=True)),
+                ('parent', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='workflows.run')),
+                ('requester', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='requester')),
+                ('version', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='workflows.definitionversion')),
+            ],
+            options={
+                'verbose_name': 'run',
+                'verbose_name_plural': 'runs',
+                'permissions': [('cancel_run', 'Can cancel any run'), ('retry_run', 'Can retry a failed node'), ('set_result', "Can set a node's result by hand"), ('reassign_approval', 'Can reassign an approval'), ('resubmit_run', 'Can resubmit any run'), ('comment_run', 'Can comment on any run')],
+                'default_permissions': ('add', 'view'),
+            },
+        ),
+        migrations.CreateModel(
+            name='NodeRecord',
+            fields=[
+                ('pk', models.CompositePrimaryKey('run_id', 'name', blank=True, editable=False, primary_key=True, serialize=False)),
+                ('name', workflows.models.fields.ExactField(max_length=220, verbose_name='node')),
+                ('status', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('paused', 'Paused'), ('success', 'Succeeded'), ('waived', 'Waived'), ('rejected', 'Rejected'), ('timed_out', 'Timed out'), ('failed', 'Failed'), ('skipped', 'Skipped'), ('cancelled', 'Cancelled')], max_length=12, verbose_name='status')),
+                ('wave', models.PositiveIntegerField(null=True, verbose_name='wave')),
+                ('outcome', workflows.models.fields.ExactField(max_length=200, null=True)),
+                ('result', workflows.models.fields.DataField(editable=False, null=True)),
+                ('error', models.TextField(null=True, verbose_name='error')),
+                ('traceback', models.TextField(null=True)),
+                ('started_at', models.DateTimeField(null=True, verbose_name='started')),
+                ('ended_at', models.DateTimeField(null=True, verbose_name='ended')),
+                ('items', workflows.models.fields.DataField(editable=False, null=True)),
+                ('state', workflows.models.fields.DataField(editable=False, null=True)),
+                ('event', workflows.models.fields.DataField(editable=False, null=True)),
+                ('wait_id', models.UUIDField(null=True)),
+                ('child_id', models.UUIDField(null=True)),
+                ('interrupted', models.BooleanField(null=True)),
+                ('attempts', models.PositiveIntegerField(default=0, verbose_name='attempts')),
+                ('failures', models.PositiveIntegerField(null=True)),
+                ('deaths', models.PositiveIntegerField(null=True)),
+                ('generation', models.PositiveIntegerField(null=True)),
+                ('done', models.BooleanField(null=True)),
+                ('replay', models.CharField(max_length=12, null=True)),
+                ('has_paused', models.BooleanField(null=True)),
+                ('alone', models.BooleanField(null=True)),
+                ('due_at', models.DateTimeField(null=True)),
+                ('worker_id', models.UUIDField(null=True)),
+                ('token', models.BigIntegerField(null=True)),
+                ('shared', models.BooleanField(null=True)),
+                ('report', workflows.models.fields.DataField(editable=False, null=True)),
+                ('revision', models.PositiveIntegerField(default=0)),
+                ('run', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='nodes', to='workflows.run')),
+            ],
+            options={
+                'verbose_name': 'node',
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
+            name='HistoryEntry',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('at', models.DateTimeField(verbose_name='time')),
+                ('round', models.PositiveSmallIntegerField(verbose_name='round')),
+                ('kind', models.CharField(choices=[('started', 'Started'), ('blocked', 'Blocked'), ('unblocked', 'No longer blocked'), ('new_round', 'New round'), ('subject_updated', 'A step updated the subject'), ('run_success', 'The run succeeded'), ('run_rejected', 'The run was rejected'), ('run_failed', 'The run failed'), ('run_timed_out', 'The run timed out'), ('run_cancelled', 'The run was cancelled'), ('node_paused', 'Waiting'), ('node_success', 'Succeeded'), ('node_waived', 'Waived'), ('node_rejected', 'Ended in rejection'), ('node_failed', 'Failed'), ('node_timed_out', 'Timed out'), ('node_skipped', 'Skipped'), ('node_cancelled', 'Cancelled'), ('attempt_failed', 'An attempt failed'), ('event_received', 'Event received'), ('requested', 'Approval requested'), ('reminded', 'Reminder'), ('escalated', 'Escalated'), ('approved', 'Approved'), ('rejected', 'Rejected'), ('sent_back', 'Sent back'), ('resubmitted', 'Resubmitted'), ('cancelled', 'Cancellation requested'), ('retried', 'Retried'), ('result_set', 'Result set by hand'), ('reassigned', 'Reassigned'), ('commented', 'Comment')], max_length=20, verbose_name='what')),
+                ('node', workflows.models.fields.ExactField(max_length=220, null=True, verbose_name='node')),
+                ('actor', workflows.models.fields.ExactField(max_length=255, null=True)),
+                ('actor_name', models.TextField(null=True, verbose_name='who')),
+                ('text', models.TextField(null=True, verbose_name='details')),
+                ('data', workflows.models.fields.DataField(editable=False, null=True)),
+                ('run', models.ForeignKey(db_constraint=False, on_delete=django.db.models.deletion.CASCADE, related_name='history', to='workflows.run')),
+            ],
+            options={
+                'verbose_name': 'history entry',
+                'verbose_name_plural': 'history',
+                'ordering': ('id',),
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
+            name='Wait',
+            fields=[
+                ('id', models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False)),
+                ('node', workflows.models.fields.ExactField(max_length=220, verbose_name='node')),
+                ('round', models.PositiveSmallIntegerField(verbose_name='round')),
+                ('kind', models.CharField(choices=[('approval', 'Approval'), ('event', 'Event'), ('timer', 'Timer')], max_length=8, verbose_name='kind')),
+                ('status', models.CharField(choices=[('open', 'Open'), ('approved', 'Approved'), ('rejected', 'Rejected'), ('sent_back', 'Sent back'), ('received', 'Received'), ('passed', 'Passed'), ('set', 'Set by hand'), ('timed_out', 'Timed out'), ('withdrawn', 'Withdrawn'), ('cancelled', 'Cancelled')], max_length=10, verbose_name='status')),
+                ('title', models.TextField(verbose_name='title')),
+                ('opened_at', models.DateTimeField(verbose_name='opened')),
+                ('deadline', models.DateTimeField(null=True, verbose_name='deadline')),
+                ('closed_at', models.DateTimeField(null=True, verbose_name='closed')),
+                ('closed_by', models.TextField(null=True, verbose_name='closed by')),
+                ('result', workflows.models.fields.DataField(editable=False, null=True)),
+                ('revision', models.PositiveIntegerField(default=0)),
+                ('description', models.TextField(null=True, verbose_name='description')),
+                ('item', workflows.models.fields.DataField(editable=False, null=True)),
+                ('initial', workflows.models.fields.DataField(editable=False, null=True)),
+                ('quorum', models.PositiveIntegerField(null=True, verbose_name='quorum')),
+                ('approvals', models.PositiveIntegerField(default=0, verbose_name='approvals')),
+                ('rejections', models.PositiveIntegerField(default=0, verbose_name='rejections')),
+                ('shortfall', models.TextField(null=True)),
+                ('recount_at', models.DateTimeField(null=True)),
+                ('remind_at', models.DateTimeField(null=True)),
+                ('escalate_at', models.DateTimeField(null=True)),
+                ('escalate_to', workflows.models.fields.DataField(editable=False, null=True)),
+                ('events', workflows.models.fields.DataField(editable=False, null=True)),
+                ('address', workflows.models.fields.ExactField(max_length=255, null=True)),
+                ('start_over', models.BooleanField(null=True)),
+                ('run', models.ForeignKey(db_constraint=False, on_delete=django.db.models.deletion.CASCADE, related_name='waits', to='workflows.run', verbose_name='run')),
+            ],
+            options={
+                'verbose_name': 'wait',
+                'verbose_name_plural': 'waits',
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
+            name='Decision',
+            fields=[
+                ('pk', models.CompositePrimaryKey('wait_id', 'voter', blank=True, editable=False, primary_key=True, serialize=False)),
+                ('voter', workflows.models.fields.ExactField(max_length=255)),
+                ('voter_name', models.TextField()),
+                ('actor', workflows.models.fields.ExactField(max_length=255)),
+                ('actor_name', models.TextField(verbose_name='by')),
+                ('usernames', workflows.models.fields.DataField(editable=False, null=True)),
+                ('verdict', models.CharField(choices=[('approved', 'Approved'), ('rejected', 'Rejected'), ('sent_back', 'Sent back')], max_length=10, verbose_name='decision')),
+                ('comment', models.TextField(blank=True, verbose_name='comment')),
+                ('data', workflows.models.fields.DataField(editable=False, null=True)),
+                ('at', models.DateTimeField(verbose_name='time')),
+                ('wait', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='decisions', to='workflows.wait')),
+            ],
+            options={
+                'verbose_name': 'decision',
+                'ordering': ('at',),
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
+            name='Approver',
+            fields=[
+                ('pk', models.CompositePrimaryKey('wait_id', 'principal', 'role', blank=True, editable=False, primary_key=True, serialize=False)),
+                ('principal', workflows.models.fields.ExactField(max_length=255)),
+                ('role', models.CharField(choices=[('approver', 'Approver'), ('requester', 'Requester'), ('excluded', 'Excluded'), ('upstream', 'Upstream'), ('operator', 'Operator')], max_length=10)),
+                ('current', models.BooleanField(default=True)),
+                ('wait', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='approvers', to='workflows.wait')),
+            ],
+            options={
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
+            name='Approval',
+            fields=[
+            ],
+            options={
+                'verbose_name': 'approval',
+                'verbose_name_plural': 'approvals',
+                'proxy': True,
+                'default_permissions': (),
+                'indexes': [],
+                'constraints': [],
+            },
+            bases=('workflows.wait',),
+        ),
+        migrations.AddConstraint(
+            model_name='definitionversion',
+            constraint=models.UniqueConstraint(fields=('definition', 'number'), name='workflows_one_number'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['due_at'], name='workflows_run_due'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['created_at'], name='workflows_run_created'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['status', 'created_at'], name='workflows_run_status'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['workflow', 'created_at'], name='workflows_run_workflow'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['requester', 'created_at'], name='workflows_run_requester'),
+        ),
+        migrations.AddIndex(
+            model_name='run',
+            index=models.Index(fields=['subject_id'], name='workflows_run_subject'),
+        ),
+        migrations.AddIndex(
+            model_name='wait',
+            index=models.Index(fields=['status', 'kind', 'opened_at'], name='workflows_wait_status'),
+        ),
+        migrations.AddIndex(
+            model_name='wait',
+            index=models.Index(fields=['address', 'status'], name='workflows_wait_address'),
+        ),
+        migrations.AddConstraint(
+            model_name='decision',
+            constraint=models.UniqueConstraint(fields=('actor', 'wait'), name='workflows_one_vote_each'),
+        ),
+        migrations.AddIndex(
+            model_name='approver',
+            index=models.Index(fields=['principal', 'role', 'current'], name='workflows_approver_who'),
+        ),
+    ]

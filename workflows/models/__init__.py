@@ -1,0 +1,26 @@
+"""Fields, constraints and query sets. Only ``workflows.engine`` changes a status."""
+
+from workflows.models.approvals import Approval, Approver, Decision, Delegation
+from workflows.models.definitions import Definition, DefinitionVersion
+from workflows.models.events import Event
+from workflows.models.history import HistoryEntry
+from workflows.models.nodes import NodeRecord
+from workflows.models.runs import Notice, Run
+from workflows.models.waits import Wait
+from workflows.models.workers import Worker
+
+__all__ = [
+    "Approval",
+    "Approver",
+    "Decision",
+    "Definition",
+    "DefinitionVersion",
+    "Delegation",
+    "Event",
+    "HistoryEntry",
+    "NodeRecord",
+    "Notice",
+    "Run",
+    "Wait",
+    "Worker",
+]

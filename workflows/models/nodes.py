@@ -1,0 +1,112 @@
+from functools import cached_property
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from workflows.graph.statuses import LIVE, Status
+from workflows.models.fields import DataField, ExactField
+from workflows.models.runs import Run
+
+ON_END = ":on_end"
+UNDO = ":undo"
+
+NODE_STATUSES = {
+    Status.QUEUED.value: _("Queued"),
+    Status.RUNNING.value: _("Running"),
+    Status.PAUSED.value: _("Paused"),
+    Status.SUCCESS.value: _("Succeeded"),
+    Status.WAIVED.value: _("Waived"),
+    Status.REJECTED.value: _("Rejected"),
+    Status.TIMED_OUT.value: _("Timed out"),
+    Status.FAILED.value: _("Failed"),
+    Status.SKIPPED.value: _("Skipped"),
+    Status.CANCELLED.value: _("Cancelled"),
+}
+
+
+def node_of(name: str) -> str:
+    """The node that a record's name belongs to: ``pay`` for ``pay[2]:undo``."""
+    return name.partition(":")[0].partition("[")[0]
+
+
+class NodeRecord(models.Model):
+    """What has become of a node in a run. The row is made when the node first changes.
+
+    Besides ``pay``, there are records for one item of a for_each (``pay[2]``), for a
+    compensation (``pay:undo``, ``pay[2]:undo``) and for the ``:on_end`` handler.
+    """
+
+    pk = models.CompositePrimaryKey("run_id", "name")
+    run = models.ForeignKey(
+        Run, models.CASCADE, related_name="nodes", db_constraint=False, db_index=False
+    )
+    name = ExactField(_("node"), max_length=220)
+    status = models.CharField(_("status"), max_length=12, choices=NODE_STATUSES)
+    wave = models.PositiveIntegerField(_("wave"), null=True)  # set once its edges let it start
+    outcome = ExactField(max_length=200, null=True)  # the case picked, or the event received
+    result = DataField()
+    error = models.TextField(_("error"), null=True)
+    traceback = models.TextField(null=True)
+    started_at = models.DateTimeField(_("started"), null=True)
+    ended_at = models.DateTimeField(_("ended"), null=True)
+
+    items = DataField()  # on a for_each node: the list
+    state = DataField()  # what a paused step saved
+    event = DataField()  # what it resumes with: {"name", "data"}
+    wait_id = models.UUIDField(null=True)
+    child_id = models.UUIDField(null=True)
+    interrupted = models.BooleanField(null=True)  # its child run was told to cancel
+
+    attempts = models.PositiveIntegerField(_("attempts"), default=0)
+    failures = models.PositiveIntegerField(null=True)  # counted against `retries`
+    deaths = models.PositiveIntegerField(null=True)  # workers that died running it alone
+    generation = models.PositiveIntegerField(null=True)  # how often it has been done anew
+    done = models.BooleanField(null=True)  # its result stands, even while a new round is planned
+    replay = models.CharField(max_length=12, null=True)  # its ending, while a retry replans
+    has_paused = models.BooleanField(null=True)
+    alone = models.BooleanField(null=True)  # it was in a shared claim when a worker died
+
+    due_at = models.DateTimeField(null=True)  # queued: when to claim it; running: when claimed
+    worker_id = models.UUIDField(null=True)
+    token = models.BigIntegerField(null=True)  # a report counts only while its token is here
+    shared = models.BooleanField(null=True)
+    report = DataField()  # written by a handler's own transaction, for the planner to read
+    revision = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        verbose_name = _("node")
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.name)
+
+    @cached_property
+    def node(self) -> str:
+        return node_of(self.name)
+
+    @cached_property
+    def index(self) -> int | None:
+        _, bracket, rest = self.name.partition("[")
+        return int(rest.partition("]")[0]) if bracket else None
+
+    @property
+    def is_undo(self) -> bool:
+        return bool(self.name.endswith(UNDO))
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in LIVE
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.wave is None and self.status == Status.QUEUED
+
+    @property
+    def has_started(self) -> bool:
+        """Whether its handler may have been called."""
+        return bool(self.attempts or self.alone)
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether there is anything for a compensation to undo."""
+        return bool(self.done or self.has_paused)

@@ -1,0 +1,160 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from workflows.graph import limits
+from workflows.graph.structure import Graph
+from workflows.models.definitions import DefinitionVersion, graph_of
+from workflows.models.fields import DataField, ExactField
+
+
+class RunStatus(models.TextChoices):
+    QUEUED = "queued", _("Queued")  # no worker has seen it yet
+    RUNNING = "running", _("Running")  # something is running or about to
+    PAUSED = "paused", _("Paused")  # only waiting
+    BLOCKED = "blocked", _("Blocked")  # needs an operator; `reason` says why
+    COMPENSATING = "compensating", _("Compensating")  # undoing steps before it ends
+    SUCCESS = "success", _("Succeeded")
+    REJECTED = "rejected", _("Rejected")
+    FAILED = "failed", _("Failed")
+    TIMED_OUT = "timed_out", _("Timed out")
+    CANCELLED = "cancelled", _("Cancelled")
+
+
+class Stage(models.TextChoices):
+    """Whether nodes may start, and if not, why."""
+
+    FORWARD = "forward"  # they may
+    SENT_BACK = "sent_back"  # waiting for `resubmit`
+    RENEWING = "renewing"  # finishing and undoing work before the next round
+    CHANGED = "changed"  # the subject changed too late for a new round
+    STOPPED = "stopped"  # after a rejection or timeout: only handling nodes may
+    CANCELLING = "cancelling"  # waiting for the steps that workers already have
+    ENDING = "ending"  # the outcome is known; compensation and on_end remain
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def live(self) -> "RunQuerySet":
+        return self.filter(status__in=RunStatus.values[:5])
+
+    def ended(self) -> "RunQuerySet":
+        return self.filter(status__in=RunStatus.values[5:])
+
+    def about(self, subject: models.Model) -> "RunQuerySet":
+        kind = (subject._meta.concrete_model or subject)._meta.label_lower
+        return self.filter(
+            subject_type=kind, subject_id=str(subject._meta.pk.to_python(subject.pk))
+        )
+
+
+class Run(models.Model):
+    """One execution of a workflow. Its row is the lock for all that belongs to it.
+
+    Foreign keys to and from runs have no database constraint: checking one takes a row lock,
+    which would let the engine deadlock with a host's transaction.
+    """
+
+    Status = RunStatus
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    workflow = ExactField(_("workflow"), max_length=limits.NAME)
+    version = models.ForeignKey(
+        DefinitionVersion, models.PROTECT, related_name="runs", db_constraint=False, db_index=False
+    )
+    title = models.TextField(_("title"))
+    status = models.CharField(_("status"), max_length=12, choices=RunStatus)
+    reason = models.TextField(_("reason"), null=True)  # why it is blocked
+    round = models.PositiveSmallIntegerField(_("round"), default=1)
+    input = DataField()
+    feedback = DataField()  # what began this round: {"by", "comment", "changes", "submitters"}
+    next_round = DataField()  # the same, and the new input, for a round that is yet to begin
+    created_at = models.DateTimeField(_("started"))
+    ended_at = models.DateTimeField(_("ended"), null=True)
+
+    requester = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.SET_NULL,
+        verbose_name=_("requester"),
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+    )
+    requester_username = models.TextField(null=True)  # both outlive the account
+    requester_name = models.TextField(_("requester"), null=True)
+
+    subject_type = models.CharField(max_length=200, null=True)
+    subject_id = ExactField(max_length=255, null=True)
+    subject_name = models.TextField(_("subject"), null=True)
+    subject_values = DataField()  # the copy that approvers and expressions see
+
+    parent = models.ForeignKey(
+        "self",
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+    )
+    parent_node = ExactField(max_length=220, null=True)
+    depth = models.PositiveSmallIntegerField(default=0)
+
+    stage = models.CharField(max_length=12, choices=Stage, default=Stage.FORWARD.value)
+    outcome = models.CharField(max_length=12, null=True)  # the final status, once it is known
+    due_at = models.DateTimeField(null=True)  # when a worker should next plan it
+    pending = DataField()  # instructions that no worker has followed yet
+    needs = ExactField(max_length=limits.NAME, null=True)  # a handler that the last worker lacked
+    revision = models.PositiveIntegerField(default=0)  # rises with every write, for caches
+    start_digest = models.CharField(max_length=32, null=True)  # what an idempotent start asked
+    live_key = models.CharField(max_length=32, null=True, unique=True)  # workflow and subject
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("run")
+        verbose_name_plural = _("runs")
+        default_permissions = ("add", "view")
+        permissions = [
+            ("cancel_run", "Can cancel any run"),
+            ("retry_run", "Can retry a failed node"),
+            ("set_result", "Can set a node's result by hand"),
+            ("reassign_approval", "Can reassign an approval"),
+            ("resubmit_run", "Can resubmit any run"),
+            ("comment_run", "Can comment on any run"),
+        ]
+        indexes = [
+            models.Index(fields=["due_at"], name="workflows_run_due"),
+            models.Index(fields=["created_at"], name="workflows_run_created"),
+            models.Index(fields=["status", "created_at"], name="workflows_run_status"),
+            models.Index(fields=["workflow", "created_at"], name="workflows_run_workflow"),
+            models.Index(fields=["requester", "created_at"], name="workflows_run_requester"),
+            models.Index(fields=["subject_id"], name="workflows_run_subject"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def graph(self) -> Graph:
+        return graph_of(self.version_id)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.ended_at is not None
+
+
+class Notice(models.Model):
+    """Work for a worker, left by a writer that must not take the run's lock."""
+
+    run_id = models.UUIDField(null=True)
+    instruction = DataField()  # for that run; none means only "look again"
+    address = ExactField(max_length=255, null=True)  # or: match the events and waits here
+    due_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.run_id or self.address)

@@ -1,0 +1,105 @@
+import uuid
+from datetime import datetime
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from workflows.models.fields import DataField, ExactField
+from workflows.models.runs import Run
+
+
+class WaitKind(models.TextChoices):
+    APPROVAL = "approval", _("Approval")
+    EVENT = "event", _("Event")
+    TIMER = "timer", _("Timer")
+
+
+class WaitStatus(models.TextChoices):
+    OPEN = "open", _("Open")
+    APPROVED = "approved", _("Approved")
+    REJECTED = "rejected", _("Rejected")
+    SENT_BACK = "sent_back", _("Sent back")
+    RECEIVED = "received", _("Received")  # its event came
+    PASSED = "passed", _("Passed")  # its time came
+    SET = "set", _("Set by hand")
+    TIMED_OUT = "timed_out", _("Timed out")
+    WITHDRAWN = "withdrawn", _("Withdrawn")  # a new round replaces it
+    CANCELLED = "cancelled", _("Cancelled")
+
+
+def address_of(*, run_id: uuid.UUID | None = None, key: str | None = None) -> str:
+    """Where an event and a wait meet: a business key, a run, or for a broadcast, anywhere."""
+    return f"key:{key}" if key is not None else f"run:{run_id}" if run_id else ""
+
+
+class WaitQuerySet(models.QuerySet["Wait"]):
+    def open(self) -> "WaitQuerySet":
+        return self.filter(status=WaitStatus.OPEN)
+
+    def approvals(self) -> "WaitQuerySet":
+        return self.filter(kind=WaitKind.APPROVAL)
+
+
+class Wait(models.Model):
+    """What a paused node waits for. It closes once, under its run's lock."""
+
+    Kind = WaitKind
+    Status = WaitStatus
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    run = models.ForeignKey(
+        Run, models.CASCADE, verbose_name=_("run"), related_name="waits", db_constraint=False
+    )
+    node = ExactField(_("node"), max_length=220)  # the name of its node's record
+    round = models.PositiveSmallIntegerField(_("round"))
+    kind = models.CharField(_("kind"), max_length=8, choices=WaitKind)
+    status = models.CharField(_("status"), max_length=10, choices=WaitStatus)
+    title = models.TextField(_("title"))
+    opened_at = models.DateTimeField(_("opened"))
+    deadline = models.DateTimeField(_("deadline"), null=True)  # of a timer: when it passes
+    closed_at = models.DateTimeField(_("closed"), null=True)
+    closed_by = models.TextField(_("closed by"), null=True)
+    result = DataField()
+    revision = models.PositiveIntegerField(default=0)
+
+    description = models.TextField(_("description"), null=True)
+    item = DataField()  # in a for_each: what this request is about
+    initial = DataField()  # values that prefill the decision's fields
+    quorum = models.PositiveIntegerField(_("quorum"), null=True)
+    approvals = models.PositiveIntegerField(_("approvals"), default=0)
+    rejections = models.PositiveIntegerField(_("rejections"), default=0)
+    shortfall = models.TextField(null=True)  # why too few people can approve
+    recount_at = models.DateTimeField(null=True)
+    remind_at = models.DateTimeField(null=True)
+    escalate_at = models.DateTimeField(null=True)
+    escalate_to = DataField()
+
+    events = DataField()  # the names that end it
+    address = ExactField(max_length=255, null=True)
+    start_over = models.BooleanField(null=True)  # Pause(retry=True)
+
+    objects = WaitQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("wait")
+        verbose_name_plural = _("waits")
+        default_permissions = ()
+        indexes = [
+            models.Index(fields=["status", "kind", "opened_at"], name="workflows_wait_status"),
+            models.Index(fields=["address", "status"], name="workflows_wait_address"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def is_open(self) -> bool:
+        return self.status == "open"
+
+    @property
+    def key(self) -> str | None:
+        kind, _, key = (self.address or "").partition(":")
+        return key if kind == "key" else None
+
+    def is_late(self, moment: datetime) -> bool:
+        return self.deadline is not None and moment >= self.deadline

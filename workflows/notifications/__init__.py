@@ -1,0 +1,1 @@
+"""Mail and outgoing webhooks. Each is stored with the change that causes it, and sent later."""

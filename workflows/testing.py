@@ -1,0 +1,49 @@
+"""For your own tests: drive the real engine in the calling process, with no worker.
+
+These work inside a test's transaction. The ``workflows`` pytest plugin puts the clock back after
+each test; with ``unittest``, use ``self.addCleanup(reset_clock)``.
+"""
+
+from datetime import timedelta
+
+from workflows import clock
+from workflows.engine.execution.claims import Claim
+from workflows.engine.execution.runner import Runner
+from workflows.engine.planning.attempts import Report
+from workflows.graph import durations
+
+__all__ = ["advance", "drain", "reset_clock"]
+
+
+class _TestRunner(Runner):
+    def __init__(self, raise_errors: bool) -> None:
+        super().__init__()
+        self.raise_errors = raise_errors
+        self.error: BaseException | None = None
+
+    def is_stopping(self) -> bool:
+        return self.error is not None
+
+    def execute(self, claim: Claim) -> tuple[Report, BaseException | None]:
+        report, error = super().execute(claim)
+        self.error = error if self.raise_errors else None
+        return report, error
+
+
+def drain(*, raise_errors: bool = False) -> None:
+    """Do all the work that is due now. ``raise_errors`` lets a handler's exception out, once the
+    failure has been recorded."""
+    runner = _TestRunner(raise_errors)
+    runner.work()
+    if runner.error:
+        raise runner.error
+
+
+def advance(duration: durations.Duration, *, raise_errors: bool = False) -> None:
+    """Move the engine's clock forward in one jump, and drain."""
+    clock.offset += durations.parse(duration)
+    drain(raise_errors=raise_errors)
+
+
+def reset_clock() -> None:
+    clock.offset = timedelta()

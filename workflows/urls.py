@@ -1,0 +1,5 @@
+from django.urls import URLPattern, URLResolver
+
+app_name = "workflows"
+
+urlpatterns: list[URLPattern | URLResolver] = []

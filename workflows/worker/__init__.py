@@ -1,0 +1,8 @@
+"""Runs the engine on a django-q2 cluster. The only code that imports ``django_q``.
+
+supervisor            the command itself: renews leases, and replaces a damaged cluster
+└─ sentinel           django-q2's, with our guard: kills handlers that overrun
+   ├─ pusher          asks our broker, which turns "something is due" into a task
+   ├─ workers         each task is a shift: it works until nothing is due
+   └─ monitor
+"""
