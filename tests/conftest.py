@@ -8,10 +8,6 @@ from tests.support.workers import Cluster
 from workflows.authoring import registry
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "only_on(*vendors): needs one of these database servers")
-
-
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("only_on"):
         if connection.vendor not in mark.args:

@@ -78,9 +78,8 @@ def delegators(person: Person, now: datetime) -> list[tuple[str, Person]]:
     """Those for whom this person may act now, each with the workflow that it is limited to."""
     if not person.has_account:
         return []
-    current = Delegation.objects.filter(
-        Q(ends=None) | Q(ends__gt=now), to=person.key.removeprefix("user:"), starts__lte=now
-    )
+    pk: Any = person.key.removeprefix("user:")
+    current = Delegation.objects.filter(Q(ends=None) | Q(ends__gt=now), to=pk, starts__lte=now)
     found = [(each.workflow, people.load(each.user)) for each in current.select_related("user")]
     return [(workflow, away) for workflow, away in found if away.is_active]
 

@@ -21,7 +21,7 @@ def watch_declared() -> None:
     declared = (each.document["subject"] or {} for each in registry.workflows.values())
     for label in (*conf.option("SUBJECTS"), *(subject.get("model") for subject in declared)):
         with suppress(LookupError, ValueError, AttributeError):  # a system check reports it
-            _watch(label)
+            _watch(str(label))
 
 
 def watch(graph: Graph) -> None:

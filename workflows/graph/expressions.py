@@ -29,7 +29,7 @@ def _exact(value: Any) -> Any:
 
 def _kind(value: Any) -> str:
     kinds = {bool: "true or false", int | float | Decimal: "a number", str: "text"}
-    known = (name for kind, name in kinds.items() if isinstance(value, kind))  # type: ignore[arg-type]
+    known = (name for kind, name in kinds.items() if isinstance(value, kind))
     return "an empty value" if value is None else next(known, f"a {type(value).__name__}")
 
 
@@ -152,7 +152,7 @@ def parse(source: str) -> ast.expr:
         elif isinstance(node, ast.Compare) and is_null(node.comparators[-1]):
             # Only a written null may be compared with a value of another kind.
             identity = {ast.Eq: ast.Is(), ast.NotEq: ast.IsNot()}
-            node.ops[-1] = identity.get(type(node.ops[-1]), node.ops[-1])  # type: ignore[arg-type]
+            node.ops[-1] = identity.get(type(node.ops[-1]), node.ops[-1])
     return tree
 
 

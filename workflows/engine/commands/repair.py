@@ -83,7 +83,7 @@ def why_no_result(run: Run, record: NodeRecord) -> str | None:
     if isinstance(node, Event) and len(node.event) > 1:
         return _("This node waits for one of several events. Send the event instead.")
     if isinstance(node, Step) and node.for_each and record.index is None:
-        return _('Name one item of this node, as in "%s[0]".') % record.name
+        return _('Name one item of this node, as in "%s[0]".') % str(record)
     return None
 
 

@@ -51,7 +51,8 @@ class Claimer:
 
     def take(self, state: RunState) -> bool:
         """Claim what fits. Returns whether the run has more that this worker could claim."""
-        taken, lacking, more = [], [], False
+        taken: list[tuple[NodeRecord, tuple[str, ...]]] = []
+        lacking, more = [], False
         for record in state.ready.values():
             if not status.may_claim(state, record):
                 continue
