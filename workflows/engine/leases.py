@@ -38,9 +38,9 @@ def release(worker_ids: Collection[UUID]) -> None:
     atomically(work)
 
 
-def expiry(worker_id: UUID | None, now: datetime) -> datetime | None:
+def expiry(worker_id: UUID, now: datetime) -> datetime | None:
     """When to ask again whether this worker lives, or ``None`` if its steps may be taken."""
-    seen_at = Worker.objects.filter(id__in=[worker_id]).values_list("seen_at", flat=True).first()
+    seen_at = Worker.objects.filter(id=worker_id).values_list("seen_at", flat=True).first()
     if seen_at is None:
         return None
     # On SQLite a long write delays renewals, so there a worker lives until its row is removed.

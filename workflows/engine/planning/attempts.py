@@ -71,7 +71,7 @@ def receive(state: RunState, reports: Iterable[Delivered]) -> None:
 def take_over(state: RunState, mine: UUID, dead: Collection[UUID]) -> None:
     lease = conf.duration("LEASE") if state.running else timedelta()
     for record in list(state.running.values()):
-        if record.worker_id not in dead and record.due_at:
+        if record.worker_id and record.worker_id not in dead and record.due_at:
             first_look = record.due_at + lease
             if first_look > state.now or record.worker_id == mine:
                 state.look_again(first_look if first_look > state.now else state.now + lease)
