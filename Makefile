@@ -2,10 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 8000
 BIN = $(VENV)/bin
+DRIVER = $(if $(filter postgres%,$(DATABASE_URL)),$(VENV)/.postgresql) \
+         $(if $(filter mysql%,$(DATABASE_URL)),$(VENV)/.mysql)
 
 .PHONY: demo test lint migration
 
-test: $(VENV)/.test
+test: $(VENV)/.test $(DRIVER)
 	$(BIN)/python -m pytest $(if $(SLOW),,-m "not slow") $(ARGS)
 
 lint: $(VENV)/.test $(VENV)/.lint
@@ -25,5 +27,5 @@ $(BIN)/python:
 
 # One marker for each of pyproject.toml's extras.
 $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	touch $@
