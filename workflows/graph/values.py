@@ -39,7 +39,7 @@ def vet(value: Any, what: str, *, limit: int = limits.VALUE_BYTES) -> Any:
         # Charged as we go, so that a huge or self-repeating value is refused early.
         room -= len(item) + 1 if isinstance(item, str) else 1
         if room < 0:
-            raise _too_large(what, limit)
+            raise too_large(what, limit)
         if item is None or item is True or item is False:
             return item
         if isinstance(item, str):
@@ -69,11 +69,11 @@ def vet(value: Any, what: str, *, limit: int = limits.VALUE_BYTES) -> Any:
 
     copied = copy(value, 0)
     if len(_plain_encoder.encode(copied).encode()) > limit:
-        raise _too_large(what, limit)
+        raise too_large(what, limit)
     return copied
 
 
-def _too_large(what: str, limit: int) -> InvalidInput:
+def too_large(what: str, limit: int) -> InvalidInput:
     return InvalidInput(f"{what} is larger than the limit of {limit >> 20} MB.", code="too_large")
 
 

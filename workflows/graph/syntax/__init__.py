@@ -1,0 +1,1 @@
+"""The two file formats. ``graph.documents`` is the way in."""

@@ -1,0 +1,183 @@
+"""YAML, with the values of version 1.2: ``no`` and ``on`` are words.
+
+libyaml only splits the text into events. Values are built here, so that a limit stops the reading
+at once and so that nothing passes as something else: keys are always text, and so is a number
+that JSON would not write, such as ``007`` or ``0x1F``.
+"""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import yaml
+
+from workflows.graph import limits
+from workflows.graph.syntax.places import Place, Unreadable, duplicate, number, too_deep
+
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\Z")
+_WORDS = {
+    spelling: value
+    for word, value in {"true": True, "false": False, "null": None, "~": None, "": None}.items()
+    for spelling in (word, word.title(), word.upper())
+}
+_TAGS = (None, "!", *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "map", "seq")))
+_COMMA = 'has no value. Between { and }, a comma ends a value: write 1500.00, or "a, b" in quotes.'
+
+
+def parse(text: str, limit: int) -> tuple[Any, Place]:
+    """Raises ``Unreadable``."""
+    try:
+        return _Reader(text, limit).document()
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error, text) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise Unreadable("this line holds a control character. Remove it.", line) from None
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    began = error.context_mark.line + 1 if error.context_mark else line
+    remedy = 'Check the indentation, and put text that holds any of : # { [ " in quotes.'
+    if re.match(r" *\t", "".join(text.splitlines()[line - 1 : line])):
+        remedy = "Indent with spaces, not tabs."
+    within = f", {error.context} from line {began}" if began != line else ""
+    return Unreadable(f"this is not YAML: {error.problem}{within}. {remedy}", line)
+
+
+@dataclass(slots=True)
+class _Anchored:
+    value: Any
+    place: Place
+    size: int
+
+
+class _Reader:
+    def __init__(self, text: str, limit: int) -> None:
+        self.events = yaml.parse(text, yaml.CBaseLoader)
+        self.anchors: dict[str, _Anchored] = {}
+        self.limit = limit
+        self.size = 0  # roughly that of the JSON so far, with aliases written out
+
+    def document(self) -> tuple[Any, Place]:
+        data, root = None, Place(1)
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent):
+                place = Place(_line(event))
+                value = self._value(event, place, 0)
+                if value is not None and data is not None:
+                    message = 'a second document starts here, after "---". Keep one in each file.'
+                    raise Unreadable(message, place.line)
+                if value is not None:
+                    data, root = value, place
+        if data is None:
+            raise Unreadable("the document is empty.")
+        return data, root
+
+    def _value(self, event: Any, place: Place, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, place)
+        if event.tag not in _TAGS:
+            message = f'the tag "{event.tag}" is not supported. Remove it, or use quotes.'
+            raise Unreadable(message, _line(event))
+        before, value = self.size, None
+        self.size += 3
+        if isinstance(event, yaml.ScalarEvent):
+            self.size += len(event.value)
+            value = _scalar(event)
+        elif depth == limits.VALUE_DEPTH:
+            raise too_deep(_line(event))
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self._list(place, depth + 1)
+        else:
+            value = self._mapping(place, depth + 1, flow=event.flow_style)
+        if event.anchor:
+            self.anchors[event.anchor] = _Anchored(value, place, self.size - before)
+        return value
+
+    def _alias(self, event: yaml.AliasEvent, place: Place) -> Any:
+        anchored = self.anchors.get(str(event.anchor))
+        if anchored is None:
+            raise Unreadable(f"no value above is marked &{event.anchor}.", _line(event))
+        self.size += anchored.size
+        if self.size > self.limit:
+            message = f"aliases make the document larger than the limit of {self.limit >> 20} MB."
+            raise Unreadable(message, _line(event))
+        place.within = anchored.place.within
+        return anchored.value
+
+    def _list(self, place: Place, depth: int) -> list[Any]:
+        found: list[Any] = []
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            place.within[len(found)] = inner = Place(_line(event))
+            found.append(self._value(event, inner, depth))
+        return found
+
+    def _mapping(self, place: Place, depth: int, *, flow: bool) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            inner = Place(_line(event))
+            if not isinstance(event, yaml.ScalarEvent):
+                raise Unreadable('a key must be text. Put "{...}" in quotes.', inner.line)
+            key, given = event.value, next(self.events)
+            if key in place.within:
+                raise duplicate(key, inner.line, place.within[key])
+            if flow and isinstance(given, yaml.ScalarEvent) and not (given.value or given.style):
+                raise Unreadable(f'"{key}" {_COMMA}', inner.line)
+            self.size += len(key) + 3
+            place.within[key] = inner
+            value = self._value(given, inner, depth)
+            if key == "<<" and not event.style:
+                merged = _merged(value, inner.line)
+            else:
+                found[key] = value
+        return merged | found
+
+
+def _merged(value: Any, line: int) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for each in value if isinstance(value, list) else [value]:
+        if not isinstance(each, dict):
+            raise Unreadable('"<<" takes a mapping, as in "<<: *defaults".', line)
+        for key in each:
+            merged.setdefault(key, each[key])
+    return merged
+
+
+def _scalar(event: yaml.ScalarEvent) -> Any:
+    if event.style or event.tag:
+        return event.value
+    if _NUMBER.match(event.value):
+        return number(event.value, _line(event))
+    return _WORDS.get(event.value, event.value)
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        style = "|" if "\n" in data else "'" if _NUMBER.match(data) else None
+        if re.search("[\x85\u2028\u2029]", data):  # libyaml would take these for line breaks
+            style = '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+    def represent_decimal(self, data: Decimal) -> yaml.ScalarNode:
+        tag = self.resolve(yaml.ScalarNode, str(data), (True, False))  # type: ignore[no-untyped-call]
+        return self.represent_scalar(tag, str(data))  # so that it is written with no tag
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(Decimal, _Dumper.represent_decimal)
+_Dumper.add_multi_representer(object, lambda dumper, data: dumper.represent_str(str(data)))
+
+
+def dump(document: Any) -> str:
+    """Readable YAML, in declared order, that reads back the same. Dates and UUIDs become text."""
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
