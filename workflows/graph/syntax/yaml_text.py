@@ -169,7 +169,7 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
     def represent_decimal(self, data: Decimal) -> yaml.ScalarNode:
-        tag = self.resolve(yaml.ScalarNode, str(data), (True, False))  # type: ignore[no-untyped-call]
+        tag = self.resolve(yaml.ScalarNode, str(data), (True, False))
         return self.represent_scalar(tag, str(data))  # so that it is written with no tag
 
 
