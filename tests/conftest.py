@@ -7,6 +7,8 @@ from tests.support.runs import person
 from tests.support.workers import Cluster
 from workflows.authoring import registry
 
+pytest_plugins = ["tests.support.browser"]
+
 
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("only_on"):

@@ -12,6 +12,7 @@ DEFAULTS: dict[str, Any] = {
     "LEASE": "10s",
     "SHUTDOWN_GRACE": "20s",
     "KEEP_EVENTS": "30d",
+    "LINK_LIFETIME": "30d",  # of a link for an approver with no account
     "SUBJECTS": [],
 }
 

@@ -1,0 +1,182 @@
+"""What a run is about, as people read it: labels and names instead of keys and JSON.
+
+Everything here is plain text in the active language and time zone. Escaping is the caller's job.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from django.apps import apps
+from django.contrib.auth import get_user_model
+from django.core.exceptions import FieldDoesNotExist, ValidationError
+from django.db.models import Model, Q
+from django.utils import formats, timezone
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+
+from workflows.approvals import people
+from workflows.authoring.fields import label_of
+from workflows.graph.schema import FormField
+from workflows.models import HistoryEntry, Run, Wait
+from workflows.models.history import HistoryKind
+from workflows.models.nodes import node_of
+
+NOTHING = "—"
+
+
+@dataclass(frozen=True)
+class Value:
+    """A label with either ``text`` or, for nested data, ``parts``."""
+
+    label: str
+    text: str = ""
+    parts: tuple["Value", ...] = ()
+    is_url: bool = False  # declared, and so validated, as one
+
+    @property
+    def summary(self) -> str:
+        """The whole value on one line."""
+        return self.text or "; ".join(
+            f"{part.label}: ({part.summary})" if part.parts else f"{part.label}: {part.text}"
+            for part in self.parts
+        )
+
+
+@dataclass(frozen=True)
+class Change:
+    label: str
+    old: str
+    new: str
+
+
+def values_of(run: Run, wait: Wait | None = None) -> list[Value]:
+    """The run's subject fields and input: as they are now, or as this request showed them,
+    after its item in a for_each."""
+    copies = _copies(run, wait)
+    found = [
+        _field_of_run(run, source, name, value)
+        for source, copy in copies.items()
+        for name, value in copy.items()
+    ]
+    if wait is not None and wait.node != node_of(wait.node):
+        found.insert(0, value_of(_("Item"), wait.item))
+    return found
+
+
+def changes_of(run: Run, changes: Iterable[Mapping[str, Any]]) -> list[Change]:
+    """For the ``data["changes"]`` of a history entry."""
+    found = []
+    for each in changes:
+        old, new = (
+            _field_of_run(run, each["source"], each["field"], each[side]) for side in ("old", "new")
+        )
+        found.append(Change(new.label, old.summary, new.summary))
+    return found
+
+
+def changes_before(run: Run, wait: Wait) -> list[Change]:
+    """How this request's round differs from the round before."""
+    if wait.round == 1:
+        return []
+    entries = run.history.filter(kind=HistoryKind.NEW_ROUND, round=wait.round)
+    return changes_of(run, [change for entry in entries for change in entry.data["changes"]])
+
+
+def decision_fields(run: Run, node: str, data: Mapping[str, Any] | None) -> list[Value]:
+    """What an approver filled in. ``node`` is the ``node`` of a wait or a history entry."""
+    return labelled(data, run.graph.approvals[node_of(node)].fields)
+
+
+def labelled(
+    data: Mapping[str, Any] | None, fields: Mapping[str, FormField] | None = None
+) -> list[Value]:
+    return [_declared(name, value, fields) for name, value in (data or {}).items()]
+
+
+def value_of(label: str, value: Any) -> Value:
+    """Any stored value, such as a step's result."""
+    if isinstance(value, Mapping) and value:
+        return Value(label, parts=tuple(labelled(value)))
+    if isinstance(value, list) and value:
+        parts = tuple(value_of(str(place), each) for place, each in enumerate(value, 1))
+        # On one line, a comma inside an item would look like two items.
+        if any(part.parts or "," in part.text for part in parts):
+            return Value(label, parts=parts)
+        return Value(label, ", ".join(part.text for part in parts))
+    return Value(label, text_of(value))
+
+
+def text_of(value: Any) -> str:
+    """One value that is not nested."""
+    if value is None or value in ("", [], {}):
+        return NOTHING
+    if isinstance(value, bool):
+        return _("Yes") if value else _("No")
+    if isinstance(value, Decimal | float):  # whole numbers are often years or references
+        return formats.number_format(value, use_l10n=True, force_grouping=True)
+    if isinstance(value, datetime):
+        local = timezone.localtime(value) if timezone.is_aware(value) else value
+        return f"{formats.date_format(local, 'DATETIME_FORMAT')} {local:%Z}".strip()
+    if isinstance(value, date):
+        return formats.date_format(value)
+    return formats.time_format(value) if isinstance(value, time) else str(value)
+
+
+def lines(values: Iterable[Value], indent: str = "") -> Iterator[str]:
+    """For plain text. A value's own lines are indented, so that none can pass for a label."""
+    for value in values:
+        yield indent + f"\n{indent}    ".join(f"{value.label}: {value.text}".rstrip().splitlines())
+        yield from lines(value.parts, f"{indent}  ")
+
+
+def _copies(run: Run, wait: Wait | None) -> dict[str, dict[str, Any]]:
+    copies = {"subject": dict(run.subject_values or {}), "input": dict(run.input or {})}
+    if wait is not None and wait.closed_at is not None:
+        later = HistoryEntry.objects.filter(
+            Q(round__gt=wait.round) | Q(at__gt=wait.closed_at),
+            run=run,
+            round__lte=run.round,
+            kind__in=(HistoryKind.NEW_ROUND, HistoryKind.SUBJECT_UPDATED),
+        )
+        for entry in later.order_by("-id"):
+            for change in entry.data["changes"]:
+                copies[change["source"]][change["field"]] = change["old"]
+    return copies
+
+
+def _declared(name: str, value: Any, fields: Mapping[str, FormField] | None) -> Value:
+    field = (fields or {}).get(name)
+    is_url = bool(value and field and field.type == "url")
+    return replace(value_of(label_of(name, field), value), is_url=is_url)
+
+
+def _field_of_run(run: Run, source: str, name: str, value: Any) -> Value:
+    if source == "input":
+        return _declared(name, value, run.graph.header.input)
+    try:
+        field = apps.get_model(run.subject_type or "")._meta.get_field(name)
+    except (LookupError, FieldDoesNotExist):  # a property, or a model that has since changed
+        return value_of(label_of(name), value)
+    if isinstance(field.related_model, type) and name == field.name and value is not None:
+        value = _names(field.related_model, value if isinstance(value, list) else [value])
+        value = value[0] if len(value) == 1 else value
+    choices = getattr(field, "flatchoices", ())
+    value = next((str(label) for choice, label in choices if choice == value), value)
+    return value_of(str(capfirst(getattr(field, "verbose_name", label_of(name)))), value)
+
+
+def _names(model: type[Model], keys: list[Any]) -> list[str]:
+    """The copy holds usernames for users and primary keys for the rest."""
+    users = get_user_model()
+    column, name = (
+        (users.USERNAME_FIELD, people.name_of) if issubclass(model, users) else ("pk", str)
+    )
+    names = {}
+    with suppress(ValueError, ValidationError):  # the relation has been pointed elsewhere
+        rows = model._base_manager.filter(**{f"{column}__in": keys})
+        names = {str(getattr(row, column)): name(row) for row in rows}
+    return [names.get(str(key), str(key)) for key in keys]

@@ -1,0 +1,1 @@
+"""The decision page, and the pages for people who do not use the admin."""
