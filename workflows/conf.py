@@ -1,6 +1,7 @@
 """The ``WORKFLOWS`` setting, read lazily so that ``override_settings`` works."""
 
 from datetime import timedelta
+from functools import lru_cache
 from typing import Any
 
 from django.conf import settings
@@ -16,10 +17,12 @@ DEFAULTS: dict[str, Any] = {
     "SUBJECTS": [],
 }
 
+_parse = lru_cache(durations.parse)
+
 
 def option(name: str) -> Any:
     return getattr(settings, "WORKFLOWS", {}).get(name, DEFAULTS[name])
 
 
 def duration(name: str) -> timedelta:
-    return durations.parse(option(name))
+    return _parse(option(name))

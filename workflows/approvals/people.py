@@ -7,7 +7,7 @@ from typing import Any
 
 from django.apps import apps
 from django.contrib.auth import get_user_model
-from django.db.models import CharField, Q, QuerySet, Value
+from django.db.models import BooleanField, CharField, OuterRef, Q, QuerySet, Subquery, Value
 
 from workflows.graph.values import scrub
 from workflows.models import sql
@@ -63,14 +63,14 @@ def load(user: Any, among: Collection[str] | None = None) -> Person:
         return Person(key="", username="", name="", is_active=False)
     person = identify(user)
     if query := _memberships_query():
-        rows = sql.fetch(query, [user._meta.pk.get_db_prep_value(user.pk, sql.database())])
+        rows = sql.fetch(query, [user._meta.pk.get_db_prep_value(user.pk, sql.database())] * 2)
     else:
         groups = user.groups.values_list("name") if hasattr(user, "groups") else []
         rows = [(each.is_active, *group) for each in _users(pk=user.pk) for group in groups or [()]]
     found = {f"group:{row[1]}" for row in rows if row[1:] and row[1] is not None}
     if among is None or any(principal.startswith("perm:") for principal in among):
         found |= _grants(user)
-    active = bool(rows and rows[0][0])
+    active = any(row[0] for row in rows)
     return replace(person, is_active=active, principals=person.principals | found)
 
 
@@ -138,8 +138,17 @@ def _has_field(name: str) -> bool:
 
 @cache
 def _memberships_query() -> str | None:
-    """Every decision asks this, so it is built once. Its one parameter is the user's key."""
+    """Whether a user is active, in one row, and in the others their groups.
+
+    Every decision asks this, so it is built once, and without a join, whose planning would take
+    longer than all the rest. Both parameters are the user's key.
+    """
     if not (_has_field("is_active") and _has_field("groups")):
         return None
-    rows = _users(pk=Value("", output_field=CharField())).order_by()
-    return str(rows.values_list("is_active", "groups__name").query.sql_with_params()[0])
+    groups: Any = get_user_model()._meta.get_field("groups")
+    key, member, group = Value("", CharField()), groups.m2m_field_name(), groups.m2m_reverse_name()
+    name = groups.related_model._base_manager.filter(pk=OuterRef(group)).values("name")
+    active = _users(pk=key).order_by().values_list("is_active", Value(None, CharField()))
+    joined = groups.remote_field.through._base_manager.filter(**{member: key}).order_by()
+    named = joined.values_list(Value(None, BooleanField()), Subquery(name.order_by()))
+    return " UNION ALL ".join(rows.query.sql_with_params()[0] for rows in (active, named))

@@ -22,12 +22,15 @@ class Request:
     decisions: list[Decision] = field(default_factory=list)
 
     @classmethod
-    def load_many(cls, pairs: Iterable[tuple[Run, Wait]]) -> list[Self]:
-        """In two queries, however many there are."""
+    def load_many(cls, pairs: Iterable[tuple[Run, Wait]], named: list[Approver] | None = None) -> list[Self]:
+        """In two queries, however many there are. ``named``: their approvers, if already read."""
         requests = {wait.id: cls(run, wait) for run, wait in pairs}
         approvers, decisions = sql.table(Approver), sql.table(Decision)
-        for approver in approvers.select(*approvers.among("wait_id", requests)):
-            requests[approver.wait_id].approvers.append(approver)
+        if named is None:
+            named = approvers.select(*approvers.among("wait_id", requests))
+        for approver in named:
+            if approver.wait_id in requests:
+                requests[approver.wait_id].approvers.append(approver)
         if voted := [key for key, request in requests.items() if request._has_votes]:
             found = decisions.select(*decisions.among("wait_id", voted))
             for decision in sorted(found, key=lambda decision: decision.at):

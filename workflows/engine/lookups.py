@@ -6,9 +6,10 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
+from workflows.approvals.requests import Request
 from workflows.exceptions import Conflict, NotFound
 from workflows.graph.values import scrub
-from workflows.models import Run, Wait, sql
+from workflows.models import Approver, Run, Wait, sql
 
 RunRef = Run | UUID | str
 WaitRef = Wait | UUID | str
@@ -38,23 +39,25 @@ def lock_run(given: RunRef) -> Run:
     return get_run(given, "wait")
 
 
-def lock_requests(ids: Collection[UUID | None]) -> dict[UUID | None, tuple[Run, Wait]]:
-    """Lock the runs of these approvals, in id order, and only then read the waits."""
-    runs, waits = sql.table(Run), sql.table(Wait)
+def lock_requests(ids: Collection[UUID | None]) -> dict[UUID | None, Request]:
+    """Lock the runs of these approvals, in id order, and only then read the requests."""
+    runs, waits, approvers = sql.table(Run), sql.table(Wait), sql.table(Approver)
     where, params = waits.among("id", ids)
     owners = f"SELECT run_id FROM {waits.name} WHERE {where}"
-    if sql.database().vendor == "mysql":
-        # Its subquery would lock the wait before the run, the reverse of everybody else.
-        found = [row[0] for row in sql.fetch(owners, params)]
-        locked = runs.select(f"id IN {sql.marks(found)} ORDER BY id", found, "wait")
-    else:
-        locked = runs.select(f"id IN ({owners}) ORDER BY id", params, "wait")
-    by_id = {run.id: run for run in locked}
-    return {
-        wait.id: (by_id[wait.run_id], wait)
-        for wait in waits.select(where, params)
-        if wait.kind == Wait.Kind.APPROVAL and wait.run_id in by_id
-    }
+    if sql.database().vendor == "postgresql":
+        mine: sql.Statement = (f"id = ANY(ARRAY({owners}))", params)
+    else:  # MySQL's subquery would lock the wait before the run, the reverse of everybody else
+        mine = runs.among("id", [runs.value("id", key) for (key,) in sql.fetch(owners, params)])
+    locked, found, named = sql.fetch_all(
+        [
+            runs.query(f"{mine[0]} ORDER BY id", mine[1], "wait"),
+            waits.query(f"{where} AND kind = 'approval'", params),
+            approvers.query(*approvers.among("wait_id", ids)),
+        ]
+    )
+    by_id = {run.id: run for run in runs.read(locked)}
+    pairs = [(by_id[wait.run_id], wait) for wait in waits.read(found) if wait.run_id in by_id]
+    return {each.wait.id: each for each in Request.load_many(pairs, approvers.read(named))}
 
 
 def open_waits(run: Run) -> list[Wait]:

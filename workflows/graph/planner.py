@@ -1,6 +1,6 @@
 """The rules of edges: given how nodes have ended, which node starts and which is skipped."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -51,10 +51,10 @@ class Planner:
         # for each of its parents. Only a shortcut: a verdict always reads every edge.
         self._ended_edges: dict[str, int] = {}
 
-    def after(self, name: str) -> Iterator[Verdict]:
-        """What follows from this node having ended."""
+    def after(self, name: str, *, told: Container[str] = ()) -> Iterator[Verdict]:
+        """What follows from this node having ended. ``told``: nodes that already have a verdict."""
         for edge in self.graph.edges_out[name]:
-            if not self.undecided(edge.child):
+            if edge.child in told or not self.undecided(edge.child):
                 continue
             due = self._broken(edge) or self._parents_ended(edge.child)
             if due and (verdict := self.decide(edge.child)):

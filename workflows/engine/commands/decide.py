@@ -83,9 +83,8 @@ def _decide(
     ids = [lookups.id_of(wait) for wait in waits]
 
     def work() -> list[Outcome]:
-        loaded = Request.load_many(lookups.lock_requests(set(ids)).values())
-        requests: dict[UUID | None, Request] = {request.wait.id: request for request in loaded}
-        among = {each.principal for request in loaded for each in request.approvers}
+        requests = lookups.lock_requests(set(ids))
+        among = {each.principal for request in requests.values() for each in request.approvers}
         person, changes = people.load(user, among), Changes()
         outcomes = []
         for given, key in zip(waits, ids, strict=True):

@@ -62,7 +62,7 @@ def reassign(wait: WaitRef, approvers: Any, *, user: Any = None, reason: str = "
     def work() -> Wait:
         if not (locked := lookups.lock_requests([key])):
             raise lookups.no_such_request(wait)
-        request, changes = Request.load(*locked[key]), Changes()
+        request, changes = locked[key], Changes()
         if not request.wait.is_open or request.wait.is_late(changes.now):
             raise Conflict(_("This request is no longer open."), code="closed")
         before, asked = request.named, {person.key for person in request.still_to_vote()}

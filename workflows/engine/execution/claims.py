@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from workflows import conf
+from workflows import clock, conf
 from workflows.authoring import registry
 from workflows.engine.execution.context import StepContext
 from workflows.engine.planning import attempts, rounds, status
@@ -19,11 +19,11 @@ from workflows.models.nodes import ON_END
 
 QUICK = 0.02  # seconds; only handlers last seen to take less than this share a claim
 _BUDGET = 0.05  # the expected seconds of one shared claim
-_MOST = 400
+_MOST = 1000
 _tokens = random.SystemRandom()
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Claim:
     run_id: UUID
     name: str
@@ -44,6 +44,9 @@ class Claimer:
         self._worker_id, self._seconds = worker_id, seconds
         self._budget = _BUDGET if room else 0
         self._records: list[NodeRecord] = []
+        # In whole seconds, so that a busy run's row seldom changes in an indexed column.
+        ends = clock.now() + conf.duration("LEASE") + timedelta(seconds=1)
+        self._lease_ends = ends.replace(microsecond=0)
 
     @property
     def is_full(self) -> bool:
@@ -83,7 +86,7 @@ class Claimer:
         record.attempts += attempts.is_new_attempt(record)
         record.started_at = record.started_at or state.now
         state.save(record)
-        state.look_again(state.now + conf.duration("LEASE"))
+        state.look_again(self._lease_ends)
         node, step = state.node(record), attempts.options(state, record)
         self._records.append(record)
         self.claims.append(

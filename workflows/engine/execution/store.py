@@ -33,15 +33,14 @@ class Store:
             queries.append((due, [runs.param("due_at", changes.now)]))
         if held:
             queries.append(runs.among("id", held))
-        revisions = {
-            runs.value("id", key): revision
-            for where, params in queries
-            for key, revision in sql.fetch(head + where + sql.locking("skip"), params)
-        }
+        found = sql.fetch_all([(head + where + sql.locking("skip"), ps) for where, ps in queries])
+        revisions = {runs.value("id", key): revision for rows in found for key, revision in rows}
         directory = cache(people.named_by)
         known = {key: state.run.revision for key, state in self.states.items()}
         stale = [key for key, revision in revisions.items() if known.get(key) != revision]
-        for run in runs.select(*runs.among("id", stale)) if stale else ():
+        changed = _changed({key: known.get(key) for key in stale if revisions[key]})
+        rows = sql.fetch_all([runs.query(*runs.among("id", stale)), *changed]) if stale else [[]]
+        for run in runs.read(rows[0]):
             if run.id in self.states:
                 self.states[run.id].run = run
             else:
@@ -50,9 +49,8 @@ class Store:
         states = [self.states[key] for key in revisions]
         for state in states:
             state.begin(changes, directory)
-        since = {key: known.get(key) for key in stale if self.states[key].run.revision}
-        records, waits = _changed(NodeRecord, since), _changed(Wait, since)
-        for key in since:
+        records, waits = _by_run(NodeRecord, rows[1::2]), _by_run(Wait, rows[2::2])
+        for key in stale:
             self.states[key].absorb(records[key], waits[key])
         return states
 
@@ -73,17 +71,21 @@ class Store:
         }
 
 
-def _changed(model: type[M], since: dict[UUID, int | None]) -> dict[UUID, list[M]]:
-    table = sql.table(model)
-    queries: list[sql.Statement] = [
-        ("run_id = %s AND revision > %s", [table.param("run_id", key), revision])
+def _changed(since: dict[UUID, int | None]) -> list[sql.Statement]:
+    """Queries, by turns for node records and for waits, of the rows newer than a revision."""
+    records, waits = sql.table(NodeRecord), sql.table(Wait)
+    filters: list[sql.Statement] = [
+        ("run_id = %s AND revision > %s", [records.param("run_id", key), revision])
         for key, revision in since.items()
         if revision is not None
     ]
     if unknown := [key for key, revision in since.items() if revision is None]:
-        queries.append(table.among("run_id", unknown))
-    found: dict[UUID, list[Any]] = defaultdict(list)
-    for where, params in queries:
-        for row in table.select(where, params):
-            found[row.__dict__["run_id"]].append(row)
+        filters.append(records.among("run_id", unknown))
+    return [query for each in filters for query in (records.query(*each), waits.query(*each))]
+
+
+def _by_run(model: type[M], answers: list[list[Any]]) -> dict[UUID, list[M]]:
+    found: dict[UUID, list[M]] = defaultdict(list)
+    for row in sql.table(model).read([row for rows in answers for row in rows]):
+        found[row.__dict__["run_id"]].append(row)
     return found

@@ -116,7 +116,7 @@ def _follow_endings(state: RunState) -> tuple[dict[str, Verdict], dict[str, Node
             items.conclude(state, whole)
             repeats[whole.name] = whole
         elif record is whole and record.has_ended and plans:
-            take(state.planner.after(record.name))
+            take(state.planner.after(record.name, told=starts))
     return starts, repeats
 
 

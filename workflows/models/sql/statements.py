@@ -30,7 +30,7 @@ def fetch(sql: str, params: Sequence[Any] = ()) -> Rows:
 
 def fetch_all(queries: Sequence[Statement]) -> list[Rows]:
     """Run queries in order. Each sees what was committed while the one before waited for a lock."""
-    found = []
+    found: list[Rows] = []
     with database().cursor() as cursor:
         for sql, params in _joined(queries):
             cursor.execute(sql, params)
