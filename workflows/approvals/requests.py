@@ -22,7 +22,9 @@ class Request:
     decisions: list[Decision] = field(default_factory=list)
 
     @classmethod
-    def load_many(cls, pairs: Iterable[tuple[Run, Wait]], named: list[Approver] | None = None) -> list[Self]:
+    def load_many(
+        cls, pairs: Iterable[tuple[Run, Wait]], named: list[Approver] | None = None
+    ) -> list[Self]:
         """In two queries, however many there are. ``named``: their approvers, if already read."""
         requests = {wait.id: cls(run, wait) for run, wait in pairs}
         approvers, decisions = sql.table(Approver), sql.table(Decision)

@@ -1,6 +1,7 @@
 """Readies the command's process. The host's own cluster, broker and tasks are left alone."""
 
 import fcntl
+import gc
 import logging
 import multiprocessing
 import os
@@ -34,6 +35,9 @@ def configure_process() -> None:
             connection.close_pool()  # type: ignore[attr-defined]
             del connection.settings_dict["OPTIONS"]["pool"]  # a pool does not survive a fork
     sql.database().settings_dict.update(CONN_MAX_AGE=None, CONN_HEALTH_CHECKS=False)
+    # Planning makes many short-lived objects, and the collector need not sift Django each time.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def prepare_database() -> None:

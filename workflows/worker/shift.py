@@ -60,6 +60,8 @@ class SupervisedRunner(Runner):
         return bool(self.board.orders.stopping)
 
     def plan(self, *, claim: bool) -> Planned:
+        if claim and not self.reports:
+            time.sleep(max(self.cycle.quiet_until - time.monotonic(), 0))
         if not self.slot.began:
             self.slot.deadline = time.monotonic() + _PLANNING_LIMIT
         if self._registered != self.cycle.worker_id:

@@ -26,6 +26,9 @@ from workflows.notifications.happenings import Happening
 logger = logging.getLogger("workflows.worker")
 
 _MOST_RUNS = 200
+# Seconds for which newly due runs are left to gather, once a worker has caught up: in a stream of
+# commands, one transaction for ten runs costs little more than for one.
+_GATHER = 0.01
 
 
 @dataclass
@@ -47,7 +50,7 @@ class Cycle:
         self._store = Store()
         self._committed = True
         self._limit = _MOST_RUNS
-        self._looked_for_needs = 0.0
+        self._looked_for_needs = self.quiet_until = 0.0
 
     def turn(self, reports: list[Delivered], *, claim: bool) -> Planned:
         """Reports for runs that are not in the answer's ``runs`` have yet to be recorded."""
@@ -75,7 +78,8 @@ class Cycle:
         if claim and time.monotonic() - self._looked_for_needs > 1:
             self._looked_for_needs = time.monotonic()
             held.update(self._store.needing_us(changes))
-        states = self._store.lock(changes, held, self._limit if claim else 0)
+        asks = claim and not (held and time.monotonic() < self.quiet_until)
+        states = self._store.lock(changes, held, self._limit if asks else 0)
         passed_over = 0
         for state in states:
             run, claimed = state.run, len(claimer.claims)
@@ -93,6 +97,8 @@ class Cycle:
                 run.due_at = min(waiting_since or changes.now, changes.now)  # it keeps its turn
         claimer.finish()
         changes.write()
+        if asks and states and not passed_over and len(states) < self._limit:
+            self.quiet_until = time.monotonic() + _GATHER
         # Behind slow steps, locking many runs to claim one would be wasted work.
         served = len(states) - passed_over
         self._limit = max(served, 1) if passed_over else min(self._limit * 2, _MOST_RUNS)
