@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import dj_database_url
+import django
 
 SECRET_KEY = os.environ.get("TEST_SECRET_KEY", "only for tests")
 ALLOWED_HOSTS = ["*"]
@@ -49,7 +50,7 @@ TEMPLATES = [
     }
 ]
 Q_CLUSTER = {"orm": "default", "timeout": 60, "retry": 120}
-WORKFLOWS = {"LEASE": "3s", "SHUTDOWN_GRACE": "3s"}
+WORKFLOWS = {"SITE_URL": "http://testserver", "LEASE": "3s", "SHUTDOWN_GRACE": "3s"}
 
 # Each test process has a database of its own, on disk so that real workers can share it.
 _database = dj_database_url.parse(os.environ.get("DATABASE_URL") or "sqlite://:memory:")
@@ -59,3 +60,9 @@ if "sqlite" in _database["ENGINE"]:
 _database["TEST"] = {"NAME": _name}
 _database["NAME"] = os.environ.get("TEST_DATABASE_NAME", _database["NAME"])
 DATABASES = {"default": _database}
+
+# For real workers, which the test runner's own mail settings do not reach.
+if django.VERSION >= (6, 1):
+    MAILERS = {"default": {"BACKEND": "django.core.mail.backends.locmem.EmailBackend"}}
+else:
+    EMAIL_BACKEND = "django.core.mail.backends.locmem.EmailBackend"

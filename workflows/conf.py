@@ -15,6 +15,13 @@ DEFAULTS: dict[str, Any] = {
     "KEEP_EVENTS": "30d",
     "LINK_LIFETIME": "30d",  # of a link for an approver with no account
     "SUBJECTS": [],
+    "SITE_URL": None,  # what links in notifications begin with
+    "MAIL": [  # the happenings that are mailed
+        *("approval_requested", "approval_reminder", "approval_escalated"),
+        *("sent_back", "run_finished", "run_blocked"),
+    ],
+    "OPERATORS": ["perm:workflows.retry_run", "perm:workflows.reassign_approval"],
+    "WEBHOOKS": [],
 }
 
 _parse = lru_cache(durations.parse)

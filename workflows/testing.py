@@ -11,6 +11,8 @@ from workflows.engine.execution.claims import Claim
 from workflows.engine.execution.runner import Runner
 from workflows.engine.planning.attempts import Report
 from workflows.graph import durations
+from workflows.models.deliveries import MAIL
+from workflows.notifications import sending
 
 __all__ = ["advance", "drain", "reset_clock"]
 
@@ -30,13 +32,19 @@ class _TestRunner(Runner):
         return report, error
 
 
-def drain(*, raise_errors: bool = False) -> None:
-    """Do all the work that is due now. ``raise_errors`` lets a handler's exception out, once the
-    failure has been recorded."""
+def drain(*, raise_errors: bool = False, webhooks: bool = False) -> None:
+    """Do all the work that is due now, and send the mail that is due.
+
+    ``raise_errors`` lets a handler's exception out, once the failure has been recorded. Webhooks
+    are posted only with ``webhooks=True``: Django's tests catch mail, but a URL is real.
+    """
     runner = _TestRunner(raise_errors)
     runner.work()
     if runner.error:
         raise runner.error
+    for destination in sending.due_destinations():
+        if webhooks or destination == MAIL:
+            sending.send_due(destination)
 
 
 def advance(duration: durations.Duration, *, raise_errors: bool = False) -> None:

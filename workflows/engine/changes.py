@@ -12,6 +12,7 @@ from workflows.approvals import people
 from workflows.approvals.people import Person
 from workflows.models import Approver, HistoryEntry, NodeRecord, Notice, Run, Wait, sql
 from workflows.models.sql import M, Statement
+from workflows.notifications import outbox
 from workflows.notifications.happenings import Happening
 
 logger = logging.getLogger("workflows.history")
@@ -108,6 +109,8 @@ class Changes:
     def write(self, *, wake: bool = False) -> None:
         """``wake``: tell idle workers, once this commits."""
         statements = list(self._statements())
+        if self.happenings:
+            statements += outbox.statements(self.happenings, self.now)
         if statements and wake and sql.database().vendor == "postgresql":
             statements.append((f"NOTIFY {CHANNEL}", []))
         if statements:

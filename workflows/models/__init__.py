@@ -2,6 +2,7 @@
 
 from workflows.models.approvals import Approval, Approver, Decision, Delegation
 from workflows.models.definitions import Definition, DefinitionVersion
+from workflows.models.deliveries import Delivery
 from workflows.models.events import Event
 from workflows.models.history import HistoryEntry
 from workflows.models.nodes import NodeRecord
@@ -16,6 +17,7 @@ __all__ = [
     "Definition",
     "DefinitionVersion",
     "Delegation",
+    "Delivery",
     "Event",
     "HistoryEntry",
     "NodeRecord",

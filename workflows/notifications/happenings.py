@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, get_args
 
 from workflows.approvals.people import Person
 from workflows.models import Decision, Run, Wait
@@ -14,6 +14,9 @@ Kind = Literal[
     "run_blocked",
     "run_finished",
 ]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+TO_APPROVERS = ("approval_requested", "approval_reminder", "approval_escalated")
+TO_REQUESTER = ("sent_back", "run_finished")
 
 
 @dataclass(frozen=True)
@@ -25,3 +28,29 @@ class Happening:
     wait: Wait | None = None
     decision: Decision | None = None
     approvers: Sequence[Person] = ()  # those who are being asked to decide
+
+    def facts(self) -> dict[str, Any]:
+        """What is true now, for a delivery that may be sent days later."""
+        run, wait, decision = self.run, self.wait, self.decision
+        subject = {"model": run.subject_type, "id": run.subject_id}
+        return {
+            "run": {
+                **_pick(run, "id", "workflow", "title", "status", "round", "reason"),
+                "requester": run.requester_username,
+                "subject": subject if run.subject_type else None,
+                "parent": run.parent_id,
+            },
+            "approval": wait
+            and _pick(wait, "id", "node", "title", "status", "quorum", "approvals", "deadline"),
+            "decision": decision
+            and {
+                **_pick(decision, "verdict", "comment"),
+                "by": decision.usernames[0],
+                "by_name": decision.actor_name,
+                "for": decision.usernames[1] if decision.is_delegated else None,
+            },
+        }
+
+
+def _pick(row: Any, *names: str) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in names}

@@ -20,7 +20,7 @@ from django_q.signals import post_spawn
 from django_q.worker import worker
 
 from workflows import conf
-from workflows.worker import shift
+from workflows.worker import courier, shift
 from workflows.worker.board import Board, state_of
 from workflows.worker.broker import DueBroker
 
@@ -39,6 +39,10 @@ class GuardedSentinel(Sentinel):  # type: ignore[misc]
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: board.stop())
         self.start()
+
+    def spawn_cluster(self) -> None:
+        super().spawn_cluster()
+        self.spawn_process(courier.serve)
 
     def spawn_process(self, target: Callable[..., None], *args: Any) -> Any:
         slot = self.board.slots[len(self.children)]

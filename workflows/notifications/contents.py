@@ -1,0 +1,79 @@
+"""What a mail's templates are given, if there is still anything to tell this person."""
+
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django.utils.translation import gettext as _
+
+from workflows import clock
+from workflows.approvals import display, links, rule
+from workflows.approvals.display import Value
+from workflows.approvals.people import Person
+from workflows.approvals.requests import Request
+from workflows.exceptions import WorkflowError
+from workflows.models import Decision, Delivery, Run, Wait
+from workflows.notifications import site, wording
+from workflows.notifications.happenings import TO_APPROVERS
+
+Context = dict[str, Any]
+
+
+def context_for(delivery: Delivery, person: Person) -> Context | None:
+    run = Run.objects.get(id=delivery.run_id)
+    about = _request if delivery.kind in TO_APPROVERS else _run
+    if (context := about(delivery, run, person)) is None:
+        return None
+    return {
+        **context,
+        "kind": delivery.kind,
+        "run": run,
+        "recipient": person,
+        "lines": list(display.lines(context["values"])),
+    }
+
+
+def _request(delivery: Delivery, run: Run, person: Person) -> Context | None:
+    wait = Wait.objects.get(id=delivery.facts["approval"]["id"])
+    try:
+        voter = rule.voter_for(Request.load(run, wait), person, clock.now())
+    except WorkflowError:  # it has closed, they have voted, or it is no longer theirs
+        return None
+    url = site.absolute(links.path_for(wait, person))
+    values = display.values_of(run, wait)
+    if wait.deadline:
+        values.append(display.value_of(_("Decide by"), wait.deadline))
+    context = {"wait": wait, "title": wait.title, "url": url, "values": values}
+    context |= {"description": wait.description, "action": _("Review and decide")}
+    if not person.has_account:
+        if url is None:
+            raise ImproperlyConfigured('Deciding by link needs WORKFLOWS["SITE_URL"].')
+        # They are shown no more than their link shows.
+        return {**context, "headline": wording.headline(delivery, wait.title)}
+    if run.requester_name:
+        values.insert(0, Value(_("Requested by"), run.requester_name))
+    return {
+        **context,
+        "headline": wording.headline(delivery, wording.title_of_request(delivery)),
+        "acting_for": voter.name if voter != person else None,
+        "changes": display.changes_before(run, wait),
+    }
+
+
+def _run(delivery: Delivery, run: Run, person: Person) -> Context | None:
+    context = {
+        "headline": wording.headline(delivery),
+        "title": run.title,
+        "url": site.absolute(links.run_path(run)),
+        "action": _("See the details"),
+    }
+    if delivery.kind == "run_blocked":
+        # An operator need not be allowed to see the run's values.
+        context |= {"description": run.reason, "values": []}
+        return context if run.status == Run.Status.BLOCKED else None
+    votes = Decision.objects.filter(wait__run=run, wait__round=run.round)
+    if delivery.kind == "sent_back":
+        if run.has_ended or run.round != delivery.facts["run"]["round"]:
+            return None
+        votes = votes.filter(verdict=Decision.Verdict.SENT_BACK)
+        context["action"] = _("Change and resubmit")
+    return {**context, "values": display.values_of(run), "decisions": list(votes[:20])}

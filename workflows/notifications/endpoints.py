@@ -1,0 +1,38 @@
+"""The entries of ``WORKFLOWS["WEBHOOKS"]``.
+
+They are read leniently, so that a mistake in one fails its deliveries and never a decision.
+System checks name the mistake.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+from workflows import conf
+from workflows.notifications.happenings import KINDS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Endpoint:
+    url: str = field(repr=False)  # Slack's is itself a secret
+    secret: str = field(repr=False)
+    format: str
+    happenings: Collection[str]
+
+    @property
+    def destination(self) -> str:
+        """What its deliveries are stored under."""
+        return f"{self.format[:8]}:{sha256(self.url.encode()).hexdigest()[:24]}"
+
+
+def configured() -> list[Endpoint]:
+    return [
+        Endpoint(
+            url=str(entry.get("URL")),
+            secret=entry.get("SECRET") or "",
+            format=str(entry.get("FORMAT", "json")),
+            happenings=entry.get("HAPPENINGS", KINDS) or (),
+        )
+        for entry in conf.option("WEBHOOKS") or ()
+        if isinstance(entry, dict)
+    ]
