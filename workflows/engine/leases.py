@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -29,7 +29,9 @@ def release(worker_ids: Collection[UUID]) -> None:
     def work() -> None:
         changes = Changes()
         Worker.objects.filter(id__in=worker_ids).delete()
-        soon = Run.objects.filter(due_at__lte=changes.now + conf.duration("LEASE"))
+        # A run with a running step is due again in about a lease; the margin is for rounding.
+        horizon = changes.now + 2 * conf.duration("LEASE") + timedelta(seconds=1)
+        soon = Run.objects.filter(due_at__lte=horizon)
         held = NodeRecord.objects.filter(run__in=soon, worker_id__in=worker_ids)
         for run_id, worker_id in set(held.values_list("run_id", "worker_id")):
             changes.notify(run_id, {"do": "take_over", "worker": worker_id})

@@ -1,6 +1,5 @@
 """A django-q2 broker that holds nothing: it turns "something is due" into a task."""
 
-import logging
 import os
 import select
 import time
@@ -16,10 +15,8 @@ from workflows.engine import due
 from workflows.engine.changes import CHANNEL
 from workflows.engine.execution.claims import QUICK
 from workflows.models import sql
-from workflows.worker import shift
+from workflows.worker import outages, shift
 from workflows.worker.board import Board
-
-logger = logging.getLogger("workflows.worker")
 
 _POLL = 0.05  # seconds, while workers are awake or the database cannot notify
 _SAFETY_POLL = 1.0
@@ -45,12 +42,13 @@ class DueBroker(Broker):  # type: ignore[misc]
         return True
 
     def dequeue(self) -> list[tuple[None, str]]:
+        _, slot = shift.place
+        slot.expect_progress()
         try:
             needed = self._worker_is_needed()
         except Error as error:  # raising would stall django-q2's pusher for ten seconds
-            logger.warning("The database is unavailable; trying again: %s", error)
-            sql.database().close()
-            time.sleep(1)
+            slot.deadline = 0
+            outages.sit_out(error, unless=lambda: self.board.orders.stopping)
             return []
         self._sent += needed
         return [(None, self._task)] if needed else []

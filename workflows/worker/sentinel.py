@@ -8,11 +8,10 @@ starts a fresh one at once.
 import logging
 import os
 import signal
-import threading
 import time
 import uuid
 from collections.abc import Callable
-from multiprocessing import Event
+from multiprocessing import Event, parent_process
 from typing import Any
 
 from django_q.cluster import Sentinel
@@ -23,6 +22,7 @@ from workflows import conf
 from workflows.worker import courier, shift
 from workflows.worker.board import Board, state_of
 from workflows.worker.broker import DueBroker
+from workflows.worker.orphans import follow_parents
 
 logger = logging.getLogger("workflows.worker")
 
@@ -48,10 +48,10 @@ class GuardedSentinel(Sentinel):  # type: ignore[misc]
         slot = self.board.slots[len(self.children)]
         shift.place = (self.board, slot)
         if target is worker:
-            post_spawn.connect(_follow_parent)
+            post_spawn.connect(_settle_in)
             process = super().spawn_process(target, *args)
         else:
-            process = super().spawn_process(_following_parent, target, *args)
+            process = super().spawn_process(_helper, target, *args)
         slot.pid = process.pid
         self.children.append(process)
         return process
@@ -62,33 +62,25 @@ class GuardedSentinel(Sentinel):  # type: ignore[misc]
         while board.enforce():
             time.sleep(0.05 if board.orders.stopping else TICK)
             dead = [child for child in self.children if not child.is_alive()]
-            frozen = any(board.state(slot) == "frozen" for slot in board.slots)
-            frozen_for = frozen_for + TICK if frozen else 0
-            if os.getppid() != board.supervisor.pid:
+            frozen_for = frozen_for + TICK if state_of(board.supervisor) == "frozen" else 0
+            if os.getppid() != board.supervisor.pid or frozen_for > lease / 4:
                 board.stop_unsupervised()
-            elif (dead or frozen_for > lease) and not board.orders.stopping:
-                logger.error("A process %s; replacing the cluster.", "died" if dead else "froze")
+            elif dead and not board.orders.stopping:
+                message = "Process %d ended with code %d; replacing the cluster."
+                logger.error(message, dead[0].pid, dead[0].exitcode)
                 board.stop()
         for child in self.children:
             child.join()
         os._exit(0)  # an orderly exit would wait on the queues
 
 
-def _following_parent(target: Callable[..., None], *args: Any) -> None:
-    _follow_parent()
+def _helper(target: Callable[..., None], *args: Any) -> None:
+    _settle_in()
     target(*args)
 
 
-def _follow_parent(**kwargs: Any) -> None:
-    """Exit if both the sentinel and the supervisor are gone, as nobody is left to kill us."""
-    (board, slot), sentinel = shift.place, os.getppid()
-
-    def follow() -> None:
-        while os.getppid() == sentinel != 1 or state_of(board.supervisor) != "dead":
-            time.sleep(1)
-        board.stop_unsupervised()
-        while slot.awake and time.monotonic() < board.orders.kill_at:
-            time.sleep(0.05)
-        os._exit(1)
-
-    threading.Thread(target=follow, daemon=True).start()
+def _settle_in(**kwargs: Any) -> None:
+    post_spawn.disconnect(_settle_in)  # a handler's async_task(sync=True) sends it again
+    sentinel: Any = parent_process()
+    board, slot = shift.place
+    follow_parents(board, slot, sentinel.pid)

@@ -8,19 +8,22 @@ from functools import cache
 from typing import Any
 from uuid import UUID, uuid4
 
-from django.db import Error, connections, reset_queries
+from django.db import Error, close_old_connections, connections, reset_queries
 
 from workflows.engine import leases
 from workflows.engine.execution.claims import Claim
 from workflows.engine.execution.cycle import Planned
+from workflows.engine.execution.guards import TimedOut
 from workflows.engine.execution.runner import Runner
 from workflows.engine.planning.attempts import Report
+from workflows.models import sql
+from workflows.worker import outages
 from workflows.worker.board import Board, Slot
 
 logger = logging.getLogger("workflows.worker")
+transitions = logging.getLogger("workflows.history")
 
 SLOW = 0.1  # seconds, after which a handler no longer holds up those that share its claim
-_PLANNING_LIMIT = 120
 
 place: Any = None  # (board, slot), set by the sentinel just before it forks this process
 
@@ -60,47 +63,70 @@ class SupervisedRunner(Runner):
         return bool(self.board.orders.stopping)
 
     def plan(self, *, claim: bool) -> Planned:
-        if claim and not self.reports:
-            time.sleep(max(self.cycle.quiet_until - time.monotonic(), 0))
-        if not self.slot.began:
-            self.slot.deadline = time.monotonic() + _PLANNING_LIMIT
-        if self._registered != self.cycle.worker_id:
-            self.slot.worker = self.cycle.worker_id.hex.encode()
-            leases.renew({self.cycle.worker_id: os.getpid()})
-            self._registered = self.cycle.worker_id
+        self.slot.expect_progress()
         reset_queries()  # with DEBUG on, Django keeps them
-        return super().plan(claim=claim)
+        if self._registered != self.cycle.worker_id and not self._holds_work():
+            self._register()
+        return super().plan(claim=claim and self._registered == self.cycle.worker_id)
 
     def execute(self, claim: Claim) -> tuple[Report, BaseException | None]:
+        if transitions.isEnabledFor(logging.INFO):
+            where = {"run": str(claim.run_id), "node": claim.name}
+            transitions.info("node_running run=%s node=%r", *where.values(), extra=where)
         slot, now = self.slot, time.monotonic()
         slot.run, slot.token = claim.run_id.hex.encode(), claim.token
         slot.deadline, slot.began = now + claim.timeout.total_seconds(), now
         try:
-            return super().execute(claim)
+            report, error = super().execute(claim)
         finally:
-            slot.deadline, slot.began = time.monotonic() + _PLANNING_LIMIT, 0
+            slot.began = 0
+            slot.expect_progress()
+        if (
+            isinstance(error, TimedOut)
+            and sum(not each.daemon for each in threading.enumerate()) > 1
+        ):
+            self.board.stop()  # only this process's end stops a handler that is in another thread
+        if _drop_open_transaction() and not error:
+            report = Report(kind="error", value="It left a transaction open, losing its writes.")
+        elif error:
+            close_old_connections()  # or a broken one, to another database, fails every step
+        return report, error
+
+    def _holds_work(self) -> bool:
+        return bool(self.reports or self.unstarted)
+
+    def _register(self) -> None:
+        """Take up a new id. What is still claimed under the old one is then taken over."""
+        if self._registered:
+            leases.release([self._registered])
+        self.slot.worker = self.cycle.worker_id.hex.encode()
+        leases.renew({self.cycle.worker_id: os.getpid()})
+        self._registered = self.cycle.worker_id
 
     def _work_through_outages(self) -> bool:
-        while True:
+        def is_done() -> bool:
+            return self.is_stopping() and not self._holds_work()
+
+        while not is_done():
             try:
                 return self.work()
-            except Exception as error:
-                expected = isinstance(error, Error)
-                logger.error("Planning failed; trying again: %s", error, exc_info=not expected)
-                connections.close_all()
-                # A commit may have gone through unheard, leaving claims that we know nothing
-                # of. Under a new id, those are taken over like a dead worker's.
+            except Error as error:
+                self.slot.deadline = 0
+                outages.sit_out(error, unless=is_done)
+            except Exception:
+                logger.exception("Planning failed; trying again.")
+                time.sleep(1)
+            # A commit may have gone through unheard, leaving claims that we know nothing of.
+            if self._registered == self.cycle.worker_id:
                 self.cycle.worker_id = uuid4()
-                time.sleep(0.5)
-                if not (self.reports or self.unstarted):
-                    return False
+        return False
 
     def _watch(self) -> None:
         """Behind a slow handler, record the finished steps and hand back the unstarted ones."""
         while self._awake.wait():
             time.sleep(SLOW / 4)
             began = self.slot.began
-            if began and time.monotonic() - began > SLOW and (self.unstarted or self.reports):
+            if began and time.monotonic() - began > SLOW and self._holds_work():
                 try:
                     super().plan(claim=False)
                     self.board.ring()
@@ -108,3 +134,13 @@ class SupervisedRunner(Runner):
                     logger.warning("Could not hand claims back: %s", error)
                 finally:
                     connections.close_all()
+
+
+def _drop_open_transaction() -> bool:
+    """Nothing that this worker wrote afterwards would ever be committed."""
+    database = sql.database()
+    is_open = database.in_atomic_block or (database.connection and not database.autocommit)
+    if is_open:
+        database.close()
+        del connections[database.alias]
+    return bool(is_open)

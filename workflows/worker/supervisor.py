@@ -11,7 +11,7 @@ import psutil
 from django.db import Error, connections
 
 from workflows import conf
-from workflows.worker import setup
+from workflows.worker import outages, setup
 from workflows.worker.board import Board, state_of
 from workflows.worker.renewals import Renewals
 from workflows.worker.sentinel import TICK, GuardedSentinel
@@ -64,9 +64,7 @@ class Supervisor:
             try:
                 setup.prepare_database()
             except Error as error:
-                logger.warning("The database is unavailable; trying again: %s", error)
-                connections.close_all()
-                time.sleep(1)
+                outages.sit_out(error, unless=lambda: self.stopping)
             else:
                 return
 

@@ -34,6 +34,7 @@ class Report(TypedDict):
     value: NotRequired[Any]  # the result; the pause's arguments; or the error's text
     traceback: NotRequired[str]
     final: NotRequired[bool]  # do not retry
+    blameless: NotRequired[bool]  # it was lost to a shutdown, which is no death
     subject: NotRequired[subjects.Values]  # what the step's transaction left the subject as
 
 
@@ -128,7 +129,7 @@ def _apply(state: RunState, record: NodeRecord, report: Report) -> None:
         case "error":
             record.traceback = report.get("traceback")
             fail(state, record, report["value"], final=report.get("final", False))
-        case "lost" if not shared:
+        case "lost" if not (shared or report.get("blameless")):
             record.deaths = (record.deaths or 0) + 1
             record.error = _("Its worker died while running it (%d times).") % record.deaths
             if record.deaths >= DEATHS:

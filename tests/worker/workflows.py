@@ -1,0 +1,114 @@
+"""Handlers that only the workers of these tests have."""
+
+import asyncio
+import ctypes
+import multiprocessing
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from django.db import connection, transaction
+from django_q.tasks import async_task
+
+from tests.site.models import Entry
+from workflows import handler
+
+
+@handler("gated")
+def gated(ctx):
+    """Notes its call, waits for the input's gate to open, and then misbehaves if told ``how``.
+    With no gate it is quick. It writes its process's id ``early``, ``late`` or ``never``."""
+    write = ctx.input.get("write", "late")
+    if write == "early":
+        _write(ctx)
+    if gate := ctx.input.get("gate"):
+        with Path(gate, "calls").open("a") as calls:
+            calls.write(f"{os.getpid()}\n")
+        while not (Path(gate, "open").exists() or Path(gate, f"open {os.getpid()}").exists()):
+            time.sleep(0.02)
+    if write == "late":
+        _write(ctx)
+    if how := ctx.input.get("how"):
+        MISDEEDS[how]()
+    return os.getpid()
+
+
+@handler("gated_undo")
+def gated_undo(ctx):
+    gated(ctx)
+
+
+@handler("raise_amount")
+def raise_amount(ctx):
+    ctx.subject.amount += 1
+    ctx.subject.save()
+
+
+@handler("annotate")
+def annotate(ctx):
+    ctx.subject.note = ctx.node
+    ctx.subject.save(update_fields=["note"])
+    _write(ctx)
+
+
+@handler("async_misdeed")
+async def async_misdeed(ctx):
+    if ctx.input["how"] == "await":
+        await asyncio.sleep(600)
+    MISDEEDS[ctx.input["how"]]()
+
+
+def _write(ctx):
+    Entry.objects.create(run=ctx.run_id, node=ctx.node, note=os.getpid())
+
+
+def _spin():
+    while True:
+        pass
+
+
+def _swallow():
+    while True:
+        try:  # noqa: SIM105
+            time.sleep(600)
+        except BaseException:
+            pass
+
+
+def _stick_in_c():
+    """Holds the interpreter's lock, and lets no signal in."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    while True:
+        ctypes.PyDLL(None).sleep(600)
+
+
+def _query():
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT MAX(i) FROM n"
+    slow = {"postgresql": "SELECT pg_sleep(600)", "mysql": "SELECT SLEEP(10)", "sqlite": endless}
+    with connection.cursor() as cursor:
+        cursor.execute(slow[connection.vendor])
+
+
+def _terminate_a_fork():
+    child = multiprocessing.Process(target=time.sleep, args=(600,))
+    child.start()
+    while child.is_alive():
+        child.terminate()
+        child.join(0.1)
+
+
+MISDEEDS = {
+    "die": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "exit": lambda: os._exit(0),
+    "spin": _spin,
+    "sleep": lambda: time.sleep(600),
+    "swallow": _swallow,
+    "stick in C": _stick_in_c,
+    "query": _query,
+    "spawn and stick": lambda: (subprocess.Popen(["sleep", "600"]), _stick_in_c()),
+    "terminate a fork": _terminate_a_fork,
+    "leave a transaction open": lambda: transaction.atomic().__enter__(),
+    "queue a task": lambda: async_task("math.floor", 1.5),
+}
