@@ -11,6 +11,7 @@ from tests.support.runs import node
 from tests.support.workers import eventually, reaches
 from tests.worker.probes import PATIENT, all_end, one_step, record, roles, work_moves, writers
 from workflows.models import Worker
+from workflows.worker.board import Board
 
 pytestmark = pytest.mark.slow
 
@@ -18,8 +19,7 @@ pytestmark = pytest.mark.slow
 def test_any_idle_process_can_be_killed_and_a_running_step_is_unharmed(serve, gates):
     one_step()
     cluster = serve(options=PATIENT)
-    count = len(roles(cluster)[2]) + 2  # the pusher, the monitor and the like; then these two
-    for victim in range(count):
+    for victim in range(Board.HELPERS + 2):  # monitor, pusher, courier, idle worker, sentinel
         sentinel, workers, others = roles(cluster)
         gate = gates()
         run = gate.start()

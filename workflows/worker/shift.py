@@ -63,6 +63,8 @@ class SupervisedRunner(Runner):
         return bool(self.board.orders.stopping)
 
     def plan(self, *, claim: bool) -> Planned:
+        if claim and not self.reports:
+            time.sleep(max(self.cycle.quiet_until - time.monotonic(), 0))
         self.slot.expect_progress()
         reset_queries()  # with DEBUG on, Django keeps them
         if self._registered != self.cycle.worker_id and not self._holds_work():
