@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 DRIVER = $(if $(filter postgres%,$(DATABASE_URL)),$(VENV)/.postgresql) \
          $(if $(filter mysql%,$(DATABASE_URL)),$(VENV)/.mysql)
 
-.PHONY: demo test lint migration
+.PHONY: bench demo test lint migration
 
 test: $(VENV)/.test $(DRIVER)
 	$(BIN)/python -m pytest $(if $(SLOW),,-m "not slow") $(ARGS)
@@ -16,6 +16,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run
+
+bench: $(VENV)/.bench $(DRIVER)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # Until the first release there is one migration, made anew whenever a model changes.
 migration: $(VENV)/.test

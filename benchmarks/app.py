@@ -1,0 +1,15 @@
+from django.apps import AppConfig
+
+
+class BenchmarksConfig(AppConfig):
+    name = "benchmarks"
+
+    def ready(self) -> None:
+        from benchmarks import work
+        from workflows import handler
+
+        handler("prepare")(lambda ctx: work.prepare(ctx.input["number"]))
+        handler("enrich")(lambda ctx: work.enrich(ctx.results["prepare"]))
+        handler("extract")(lambda ctx: work.extract(ctx.results["prepare"]))
+        handler("publish")(lambda ctx: work.publish(ctx.results["enrich"], ctx.results["extract"]))
+        handler("count")(lambda ctx: work.count(*(ctx.results[name] for name in ctx.config["of"])))
