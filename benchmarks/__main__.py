@@ -11,6 +11,7 @@ import os
 from contextlib import nullcontext
 from statistics import median
 
+import django
 from django.conf import settings
 
 from benchmarks import scratch
@@ -46,6 +47,7 @@ def main() -> None:
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part named {unknown.pop()}")
     settings.configure()
+    django.setup()
     given = os.environ.get("DATABASE_URL")
     with nullcontext(given) if given else scratch.postgresql() as server:
         for part in options.parts or ["peers"]:

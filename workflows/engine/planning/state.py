@@ -1,8 +1,10 @@
 """A locked run in memory, indexed so that the work done follows the change, not the graph."""
 
+import weakref
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -26,7 +28,10 @@ class RunState:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.graph = run.graph
-        self.planner = Planner(self.graph, self._ending, self._is_undecided)
+        # Held weakly, so that a run which the worker lets go of is freed there and then.
+        me = weakref.proxy(self)
+        ending, undecided = partial(RunState._ending, me), partial(RunState._is_undecided, me)
+        self.planner = Planner(self.graph, ending, undecided)
         self.records: dict[str, NodeRecord] = {}
         self.waits: dict[UUID, Wait] = {}
 

@@ -1,0 +1,71 @@
+"""How many times longer ten times the work takes. Twelve is the most that we accept."""
+
+import os
+from collections.abc import Callable
+from statistics import median
+
+from django.core.management import call_command
+
+import workflows
+from benchmarks import site
+from benchmarks.scratch import seconds
+from workflows.engine.commands.definitions import validate
+from workflows.graph.drawing import svg
+from workflows.testing import drain
+
+SIZES = (500, 5000)
+
+
+def measure(url: str) -> dict[str, float]:
+    cases: dict[str, Callable[[int], float]] = {
+        "validating a chain": lambda size: seconds(_validation(site.chain(size))),
+        "validating a fan-out": lambda size: seconds(_validation(site.fanout(size))),
+        "drawing a chain": lambda size: _drawing(site.chain(size)),
+        "drawing a fan-out": lambda size: _drawing(site.fanout(size)),
+        "exporting runs": lambda size: _command(size, "export", "--output", os.devnull),
+        "purging runs": lambda size: _command(size, *_PURGE),
+    }
+    figures = {name: _ratio(case) for name, case in cases.items()}
+    each = {"each": {"handler": "ok", "for_each": "input.items"}}
+    in_turn = {"each": {**each["each"], "max_parallel": 1}}
+    with site.cluster():
+        return figures | {
+            "running a chain": _ratio(lambda size: _running(site.chain(size), size)),
+            "running a fan-out": _ratio(lambda size: _running(site.fanout(size), size)),
+            "running a for_each": _ratio(lambda size: _running(each, size)),
+            "running a for_each, one item at a time": _ratio(lambda size: _running(in_turn, size)),
+        }
+
+
+_PURGE = ("purge", "--older-than", "0s", "--no-input")
+
+
+def _ratio(case: Callable[[int], float]) -> float:
+    small, large = (median(case(size) for _ in range(3)) for size in SIZES)
+    return large / small
+
+
+def _validation(nodes: site.Nodes) -> Callable[[], object]:
+    return lambda: validate({"name": "large", "nodes": nodes})
+
+
+def _drawing(nodes: site.Nodes) -> float:
+    graph = validate({"name": "large", "nodes": nodes})
+    return seconds(lambda: svg(graph))
+
+
+def _running(nodes: site.Nodes, size: int) -> float:
+    site.publish("large", nodes)
+    return seconds(lambda: site.finish(workflows.start("large", {"items": [0] * size})))
+
+
+def _command(runs: int, *arguments: str) -> float:
+    site.publish("small", site.chain(3))
+    with open(os.devnull, "w") as nowhere:
+        call_command("workflows", *_PURGE, stdout=nowhere, stderr=nowhere)
+        for _ in range(runs // 500):
+            workflows.start_many("small", [{}] * 500)
+        drain()
+        return seconds(
+            lambda: call_command("workflows", *arguments, stdout=nowhere, stderr=nowhere)
+        )

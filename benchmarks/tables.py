@@ -1,0 +1,105 @@
+"""Pages and calls with 1,000 runs stored, and with 1,000,000. A tenth are paused. PostgreSQL only.
+
+The rows are copies of real runs. Node records and history are copied for the paused ones alone.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median
+from typing import Any
+
+from django.db import connection
+from django.db.models import Model
+from django.test import Client
+
+import workflows
+from benchmarks import site
+from benchmarks.scratch import seconds
+from tests.support.runs import person
+from workflows.models import Approver, Decision, HistoryEntry, NodeRecord, Run, Wait
+from workflows.testing import drain
+
+SIZES = (1_000, 1_000_000)
+API, ADMIN = "/workflows/api", "/admin/workflows"
+
+
+def measure(url: str) -> dict[str, float]:
+    people = {
+        "busy": person("busy", "Reviewers", is_staff=True),  # approves everything
+        "quiet": person("quiet", is_staff=True),  # has a handful of requests and runs
+        "operator": person("operator", perms=["view_run"], is_staff=True),
+    }
+    site.publish("approval", site.APPROVAL)
+    site.publish("rare", {"review": {"type": "approval", "approvers": "user:quiet"}})
+    ended, paused = workflows.start_many("approval", [{"number": 1}] * 2, user=person("requester"))
+    workflows.start_many("rare", [{}] * 5)
+    drain()
+    workflows.approve(ended.waits.get(), user=people["busy"])
+    drain()
+    figures, stored = {}, 0
+    for size in SIZES:
+        _copy(ended, range(stored, size), share=9)
+        _copy(paused, range(stored, size), share=1)
+        stored = size
+        for name, action in _actions(people):
+            action()
+            figures[f"{name}, {size:,} runs, ms"] = median(seconds(action) for _ in range(9)) * 1000
+    return dict(sorted(figures.items(), key=lambda row: row[0].split(", 1,")[0]))
+
+
+def _actions(people: dict[str, Any]) -> Iterator[tuple[str, Callable[[], object]]]:
+    waits = list(workflows.inbox(people["busy"]).values_list("id", flat=True)[:11])
+    pages = [
+        ("inbox", f"{ADMIN}/approval/", f"{API}/approvals/", ("busy", "quiet")),
+        (
+            "decision page",
+            f"{ADMIN}/approval/{waits[0]}/change/",
+            f"{API}/approvals/{waits[0]}/",
+            ("busy",),
+        ),
+        ("run list", f"{ADMIN}/run/", f"{API}/runs/", ("operator", "busy", "quiet")),
+    ]
+    for name, admin, rest, viewers in pages:
+        for viewer in viewers:
+            client = Client()
+            client.force_login(people[viewer])
+            yield f"{name} ({viewer})", partial(_get, client, admin)
+            yield f"{name} over REST ({viewer})", partial(_get, client, rest)
+    yield "a decision", lambda: workflows.approve(waits.pop(), user=people["busy"])
+
+
+def _get(client: Client, path: str) -> None:
+    if (status := client.get(path).status_code) != 200:
+        raise AssertionError(f"{path} answered {status}")
+
+
+def _copy(run: Run, numbers: range, share: int) -> None:
+    """Copy a run ``share`` times in every ten, each copy a second older than the last."""
+    wait = run.waits.get().pk
+    tables: dict[type[Model], tuple[str, Any]] = {
+        Run: ("id", run.pk),
+        Wait: ("id", wait),
+        Approver: ("wait_id", wait),
+        Decision: ("wait_id", wait),
+    }
+    if share == 1:
+        tables |= {NodeRecord: ("run_id", run.pk), HistoryEntry: ("run_id", run.pk)}
+    with connection.cursor() as cursor:
+        for model, (key, value) in tables.items():
+            fields = [field for field in model._meta.concrete_fields if not field.db_returning]
+            cursor.execute(
+                f"INSERT INTO {model._meta.db_table} ({', '.join(f.column for f in fields)}) "
+                f"SELECT {', '.join(map(_copied, fields))} "
+                f"FROM {model._meta.db_table}, generate_series(%s, %s) n "
+                f"WHERE {key} = %s AND mod(n, 10) < %s",
+                [numbers.start, numbers.stop - 1, value, share],
+            )
+            cursor.execute(f"VACUUM ANALYZE {model._meta.db_table}")
+
+
+def _copied(field: Any) -> str:
+    if field.db_type(connection) == "uuid":
+        return f"md5({field.column}::text || n)::uuid"
+    if field.name in ("created_at", "opened_at", "at"):
+        return f"{field.column} - n * interval '1 second'"
+    return str(field.column)
