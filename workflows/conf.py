@@ -22,6 +22,7 @@ DEFAULTS: dict[str, Any] = {
     ],
     "OPERATORS": ["perm:workflows.retry_run", "perm:workflows.reassign_approval"],
     "WEBHOOKS": [],
+    "SOURCES": {},  # of incoming webhooks
 }
 
 _parse = lru_cache(durations.parse)

@@ -1,0 +1,68 @@
+"""What a run shows to whom."""
+
+import pytest
+
+from tests.support.api import Caller
+from tests.support.runs import approval, approve, begin, person, step, wait
+
+
+@pytest.fixture
+def run(ana, max_, fin):
+    pay = {"salary": {"type": "text"}}
+    run = begin(
+        {
+            "score": step(config={"result": "RISK"}),
+            "ask": approval(after="score"),
+            "hr": approval("group:Finance", after="ask", fields=pay, title="HIDDEN title"),
+            "issue": step(after="hr", config={"result": "HIDDEN token"}),
+            "each": step(for_each="['HIDDEN item']"),
+            "hold": step("pause", config={"key": "HIDDEN key"}),
+            "bad": step("fail", hold_on_failure=True),
+        },
+        user=ana,
+    )
+    approve(run, "ask", max_)
+    run.other = wait(run, "hr")
+    approve(run, "hr", fin, data={"salary": "HIDDEN salary"}, comment="HIDDEN comment")
+    return run
+
+
+def everything(caller, run):
+    paths = ("runs/", f"runs/{run.id}/", f"runs/{run.id}/history/", f"approvals/{run.other.id}/")
+    return "".join(caller.call("GET", path).text for path in paths)
+
+
+def test_an_approver_sees_what_led_to_their_request_and_only_statuses_besides(run, approver):
+    nodes = approver.get(f"runs/{run.id}/")["nodes"]
+    assert nodes["score"]["result"] == "RISK"
+    assert nodes["ask"]["result"]["decisions"][0]["person"] == "max"
+    assert (nodes["issue"]["status"], nodes["issue"]["withheld"]) == ("success", True)
+    seen = everything(approver, run)
+    assert [word for word in ("HIDDEN", "it broke", "Traceback") if word in seen] == []
+
+
+def test_a_later_approver_sees_the_decisions_before_theirs(run, fin):
+    earlier = run.waits.get(node="ask")
+    assert Caller(fin).get(f"approvals/{earlier.id}/")["decisions"][0]["person"] == "max"
+
+
+def test_the_requester_sees_all_but_tracebacks(run, requester):
+    seen = everything(requester, run)
+    for word in ("title", "token", "item", "key", "salary", "comment"):
+        assert f"HIDDEN {word}" in seen
+    assert "it broke" in seen
+    assert "Traceback" not in seen
+
+
+def test_an_operator_sees_tracebacks(run, operator):
+    assert "Traceback" in operator.get(f"runs/{run.id}/")["nodes"]["bad"]["traceback"]
+
+
+def test_the_approver_of_one_item_does_not_see_the_decisions_on_another(db):
+    kim, lee = person("kim"), person("lee")
+    run = begin({"ask": approval("from:item", for_each="['kim', 'lee']")})
+    approve(run, "ask[0]", kim, comment="From Kim")
+    approve(run, "ask[1]", lee, comment="From Lee")
+    seen = str([Caller(kim).get(f"runs/{run.id}/{page}") for page in ("", "history/")])
+    assert "From Kim" in seen
+    assert "From Lee" not in seen

@@ -1,0 +1,1 @@
+"""The REST API and incoming webhooks: thin callers of the engine."""

@@ -1,0 +1,136 @@
+"""Workflows. Whoever may start one sees its form; its document takes ``view_definition``."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+from rest_framework import serializers
+
+from workflows import models
+from workflows.api.base import Endpoint, operation
+from workflows.api.endpoints.approval import FormField, show_fields
+from workflows.api.paging import Paged, Pager, page_of
+from workflows.api.shapes import Arguments, Moment, Shape, Text, Value, Values
+from workflows.approvals import access, people
+from workflows.authoring import registry
+from workflows.engine.commands.definitions import current_graph, publish
+from workflows.exceptions import NotFound
+from workflows.graph.values import vet_text
+
+
+class DefinitionSummary(Shape):
+    name = serializers.CharField(source="definition.name")
+    version = serializers.IntegerField(source="number")
+    title = serializers.CharField(source="document.title", default="")
+    description = serializers.CharField(source="document.description", default="")
+    published_at = Moment()
+
+
+class Definition(DefinitionSummary):
+    input = FormField(many=True, allow_null=True, help_text="Null: any JSON object.")
+    subject = serializers.CharField(allow_null=True, help_text="The model that a run is about.")
+    can_start = serializers.BooleanField()
+    document = Values(required=False, help_text="For those who may read or publish definitions.")
+
+
+class Document(Arguments):
+    """A definition, as a YAML or JSON file would hold it."""
+
+    name = Text()
+    title = serializers.CharField(required=False, allow_blank=True)
+    description = serializers.CharField(required=False, allow_blank=True)
+    input = Values(required=False)
+    subject = Values(required=False)
+    starters = Value(required=False)
+    on_end = Text(required=False, allow_null=True)
+    nodes = Values(allow_null=False)
+
+    @classmethod
+    def read(cls, data: Any) -> dict[str, Any]:
+        return {"document": data}  # `publish` checks it, and reports every problem at once
+
+
+class Version(Arguments):
+    version = serializers.IntegerField(min_value=1, required=False, help_text="An earlier one.")
+
+
+def _reads_documents(user: Any) -> bool:
+    return access.holds(user, "view_definition") or access.holds(user, "add_definition")
+
+
+def _show(version: models.DefinitionVersion, user: Any) -> dict[str, Any]:
+    header = version.graph.header
+    return {
+        **DefinitionSummary(version).data,
+        "input": None if header.input is None else show_fields(header.input, {}),
+        "subject": header.subject and header.subject.model,
+        "can_start": access.may_start(user, current_graph(header.name)),
+        **({"document": version.document} if _reads_documents(user) else {}),
+    }
+
+
+class Definitions(Endpoint):
+    @operation("list_definitions", Paged, page_of(DefinitionSummary))
+    def get(self, **query: Any) -> Any:
+        """List the workflows that you may read or start, by name."""
+        pager = Pager.take(self.request, query, "name")
+        return pager.page([self._visible(in_code := _in_code())], lambda rows: _list(rows, in_code))
+
+    def _visible(self, in_code: Mapping[str, str]) -> QuerySet[models.Definition]:
+        found = models.Definition.objects.all()
+        if _reads_documents(self.user) or access.holds(self.user, "add_run"):
+            return found
+        person, versions = people.load(self.user), _current(list(found), in_code)
+        opened = (each for each in versions if each.document.get("starters"))
+        keys = [each.definition_id for each in opened if access.may_start(person, each.graph)]
+        return found.filter(pk__in=keys)
+
+    @operation("publish", Document, Definition, status=201, refusals=(409,))
+    def post(self, document: Any) -> Any:
+        """Publish a definition as the version on which new runs start. Needs `add_definition`."""
+        access.require(self.user, "add_definition")
+        return _show(publish(document, user=self.user), self.user)
+
+
+class OneDefinition(Endpoint):
+    @operation("get_definition", Version, Definition, refusals=(404,))
+    def get(self, version: int | None = None) -> Any:
+        """Read a workflow: the form that starts it, and its document if you may."""
+        name, reads = vet_text(self.kwargs["name"], _("The name")), _reads_documents(self.user)
+        try:
+            graph = current_graph(name)
+        except NotFound:
+            if reads:
+                raise
+            graph = None
+        if graph is None or not (reads or access.may_start(self.user, graph)):
+            raise NotFound(_('There is no workflow "%s" that you may read or start.') % name)
+        versions = models.DefinitionVersion.objects.filter(definition__name=name)
+        if version is not None and not reads:
+            access.require(self.user, "view_definition")
+        found = versions.filter(number=version) if version else versions.filter(pk=graph.digest)
+        for each in found.select_related("definition"):
+            return _show(each, self.user)
+        raise NotFound(_("This workflow has no version %s.") % version)
+
+
+def _in_code() -> dict[str, str]:
+    """The digests of the workflows that this process defines, each stored if it is not yet."""
+    digests = {name: workflow.graph.digest for name, workflow in registry.workflows.items()}
+    stored = models.DefinitionVersion.objects.filter(pk__in=digests.values())
+    for name in digests.keys() - set(stored.values_list("definition__name", flat=True)):
+        current_graph(name)
+    return digests
+
+
+def _current(
+    definitions: list[models.Definition], in_code: Mapping[str, str]
+) -> list[models.DefinitionVersion]:
+    digests = [in_code.get(each.name, each.current_id) for each in definitions]
+    found = models.DefinitionVersion.objects.select_related("definition").in_bulk(digests)
+    return [found[digest] for digest in digests]
+
+
+def _list(definitions: list[models.Definition], in_code: Mapping[str, str]) -> Any:
+    return DefinitionSummary(_current(definitions, in_code), many=True).data
