@@ -7,7 +7,7 @@ from django.db import connection
 def belongs_here(item):
     if marks := list(item.iter_markers("only_on")):
         return all(connection.vendor in mark.args for mark in marks)
-    once = item.get_closest_marker("any_database") or "browser" in item.fixturenames
+    once = item.get_closest_marker("any_database") or "chromium" in item.fixturenames
     return connection.vendor == "sqlite" or not once
 
 

@@ -60,7 +60,7 @@ def _request(delivery: Delivery, run: Run, person: Person) -> Context | None:
 
 
 def _run(delivery: Delivery, run: Run, person: Person) -> Context | None:
-    context = {
+    context: Context = {
         "headline": wording.headline(delivery),
         "title": run.title,
         "url": site.absolute(links.run_path(run)),

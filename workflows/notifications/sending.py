@@ -86,7 +86,8 @@ def _attempt(delivery: Delivery, sender: Sender) -> None:
 def _split(delivery: Delivery) -> bool:
     """Make this the first recipient's mail, and store one for each of the others, so that a bad
     address holds up nobody else. Returns whether the claim still holds."""
-    first, *others = [*recipients.of(delivery)] or [None]
+    keys = recipients.of(delivery)
+    first, others = next(iter(keys), None), keys[1:]
     shared = ("run_id", "kind", "facts", "created_at", "destination")
     copy = {name: getattr(delivery, name) for name in shared}
     with transaction.atomic():
