@@ -3,15 +3,24 @@
 from django.contrib import admin
 from django.db.models import Model
 
-__all__ = ["register"]
+from workflows.admin import home
+from workflows.admin.approvals import ApprovalAdmin
+from workflows.admin.delegations import DelegationAdmin
+from workflows.admin.mixin import WorkflowAdminMixin
+from workflows.models import Approval, Delegation
+
+__all__ = ["WorkflowAdminMixin", "register"]
 
 _PAGES: dict[type[Model], type[admin.ModelAdmin]] = {  # type: ignore[type-arg]
-    # One line for each page.
+    Approval: ApprovalAdmin,
+    Delegation: DelegationAdmin,
 }
 
 
 def register(site: admin.AdminSite) -> None:
     """Add every page to this site. Calling it again changes nothing."""
+    if not site.is_registered(Approval):
+        home.add_count(site)
     for model, page in _PAGES.items():
         if not site.is_registered(model):
             site.register(model, page)

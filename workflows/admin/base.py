@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
 from django.db import transaction
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, reverse
+from django.urls import URLPattern, path, reverse
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -49,3 +49,31 @@ class ReadOnlyAdmin(ModelAdmin):
         request.current_app = self.admin_site.name
         context = {**self.admin_site.each_context(request), "opts": self.opts, **context}
         return TemplateResponse(request, template, context, status=status)
+
+
+class PersonalAdmin(ReadOnlyAdmin):
+    """One page of a person's own things, which every member of staff may open."""
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.admin_site.has_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return obj is None and self.admin_site.has_permission(request)
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        # None of the stock views, which read this, is in use. A host's widget still might.
+        return super().get_queryset(request).none()
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.changelist_view)
+        return [path("", view, name=f"workflows_{self.opts.model_name}_changelist")]
+
+
+def extend(response: HttpResponse, template: str, context: dict[str, Any]) -> HttpResponse:
+    """Add to a host's page, with a template that extends ``workflows_parent``."""
+    if isinstance(response, TemplateResponse) and not response.is_rendered:
+        parent = response.resolve_template(response.template_name)
+        response.context_data = {**(response.context_data or {}), **context}
+        response.context_data["workflows_parent"] = parent
+        response.template_name = template
+    return response

@@ -5,6 +5,7 @@ Everything here is plain text in the active language and time zone. Escaping is 
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -21,7 +22,7 @@ from django.utils.translation import gettext as _
 from workflows.approvals import people
 from workflows.authoring.fields import label_of
 from workflows.graph.schema import FormField
-from workflows.models import HistoryEntry, Run, Wait
+from workflows.models import Run, Wait
 from workflows.models.history import HistoryKind
 from workflows.models.nodes import node_of
 
@@ -56,15 +57,41 @@ class Change:
 def values_of(run: Run, wait: Wait | None = None) -> list[Value]:
     """The run's subject fields and input: as they are now, or as this request showed them,
     after its item in a for_each."""
-    copies = _copies(run, wait)
-    found = [
-        _field_of_run(run, source, name, value)
-        for source, copy in copies.items()
-        for name, value in copy.items()
-    ]
+    run = as_asked(run, wait) if wait else run
+    found = [_field_of_run(run, source, name, value) for source, name, value in _fields(run)]
     if wait is not None and wait.node != node_of(wait.node):
         found.insert(0, value_of(_("Item"), wait.item))
     return found
+
+
+def glance(run: Run, wait: Wait) -> list[Value]:
+    """The first few plain values of an open request, for a list. It makes no query."""
+    found = [value_of(_("Item"), wait.item)] if wait.node != node_of(wait.node) else []
+    found += [
+        _field_of_run(run, source, name, value)
+        for source, name, value in _fields(run)
+        if value not in (None, "") and not isinstance(value, list | dict)
+        if source == "input" or _target(_model_field(run, name), name) is None
+    ]
+    return found[:3]
+
+
+def as_asked(run: Run, wait: Wait) -> Run:
+    """The run with the input and subject that it had when this request closed. Never save it."""
+    if wait.closed_at is None:
+        return run
+    later = run.history.filter(
+        Q(round__gt=wait.round) | Q(at__gt=wait.closed_at),
+        round__lte=run.round,
+        kind__in=(HistoryKind.NEW_ROUND, HistoryKind.SUBJECT_UPDATED),
+    )
+    then = copy(run)
+    then.subject_values, then.input = dict(run.subject_values or {}), dict(run.input or {})
+    for entry in later.order_by("-id"):
+        for change in entry.data["changes"]:
+            values = then.input if change["source"] == "input" else then.subject_values
+            values[change["field"]] = change["old"]
+    return then
 
 
 def changes_of(run: Run, changes: Iterable[Mapping[str, Any]]) -> list[Change]:
@@ -133,19 +160,9 @@ def lines(values: Iterable[Value], indent: str = "") -> Iterator[str]:
         yield from lines(value.parts, f"{indent}  ")
 
 
-def _copies(run: Run, wait: Wait | None) -> dict[str, dict[str, Any]]:
-    copies = {"subject": dict(run.subject_values or {}), "input": dict(run.input or {})}
-    if wait is not None and wait.closed_at is not None:
-        later = HistoryEntry.objects.filter(
-            Q(round__gt=wait.round) | Q(at__gt=wait.closed_at),
-            run=run,
-            round__lte=run.round,
-            kind__in=(HistoryKind.NEW_ROUND, HistoryKind.SUBJECT_UPDATED),
-        )
-        for entry in later.order_by("-id"):
-            for change in entry.data["changes"]:
-                copies[change["source"]][change["field"]] = change["old"]
-    return copies
+def _fields(run: Run) -> Iterator[tuple[str, str, Any]]:
+    for source, values in (("subject", run.subject_values), ("input", run.input)):
+        yield from ((source, name, value) for name, value in (values or {}).items())
 
 
 def _declared(name: str, value: Any, fields: Mapping[str, FormField] | None) -> Value:
@@ -157,16 +174,25 @@ def _declared(name: str, value: Any, fields: Mapping[str, FormField] | None) -> 
 def _field_of_run(run: Run, source: str, name: str, value: Any) -> Value:
     if source == "input":
         return _declared(name, value, run.graph.header.input)
-    try:
-        field = apps.get_model(run.subject_type or "")._meta.get_field(name)
-    except (LookupError, FieldDoesNotExist):  # a property, or a model that has since changed
-        return value_of(label_of(name), value)
-    if isinstance(field.related_model, type) and name == field.name and value is not None:
-        value = _names(field.related_model, value if isinstance(value, list) else [value])
+    field = _model_field(run, name)
+    if (target := _target(field, name)) and value is not None:
+        value = _names(target, value if isinstance(value, list) else [value])
         value = value[0] if len(value) == 1 else value
     choices = getattr(field, "flatchoices", ())
     value = next((str(label) for choice, label in choices if choice == value), value)
     return value_of(str(capfirst(getattr(field, "verbose_name", label_of(name)))), value)
+
+
+def _model_field(run: Run, name: str) -> Any:
+    try:
+        return apps.get_model(run.subject_type or "")._meta.get_field(name)
+    except (LookupError, FieldDoesNotExist):  # a property, or a model that has since changed
+        return None
+
+
+def _target(field: Any, name: str) -> type[Model] | None:
+    """The model whose rows this value names. ``manager_id`` is only a number."""
+    return field.related_model if field and field.name == name else None
 
 
 def _names(model: type[Model], keys: list[Any]) -> list[str]:

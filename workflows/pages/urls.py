@@ -1,8 +1,9 @@
 from django.urls import path
-from django.views import View
+
+from workflows.pages import views
 
 urlpatterns = [
-    path("decide/<uuid:wait_id>/", View.as_view(), name="decide"),
-    path("decide/link/<str:token>/", View.as_view(), name="decide_by_link"),
-    path("decide/run/<uuid:run_id>/", View.as_view(), name="run"),
+    path("decide/<uuid:wait_id>/", views.decide, name="decide"),
+    path("decide/link/<str:token>/", views.decide_by_link, name="decide_by_link"),
+    path("decide/run/<uuid:run_id>/", views.follow, name="run"),
 ]

@@ -1,9 +1,17 @@
+from datetime import datetime
+
 from django import template
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.timesince import timesince, timeuntil
+from django.utils.translation import gettext as _
 
+from workflows import clock
 from workflows.approvals import display
 from workflows.engine import due
+from workflows.models import Run
+from workflows.models.runs import Stage
 
 register = template.Library()
 
@@ -22,3 +30,34 @@ def worker_banner() -> str:
     return (
         format_html('<p class="wf-note wf-warn" role="status">{}</p>', message) if message else ""
     )
+
+
+@register.simple_tag
+def run_badge(run: Run) -> SafeString:
+    """As a requester would put it."""
+    if run.stage == Stage.SENT_BACK:
+        return badge("sent_back", _("Sent back"))
+    paused = run.status == Run.Status.PAUSED
+    return badge(run.status, _("Waiting") if paused else run.get_status_display())
+
+
+@register.filter
+def moment(at: datetime) -> SafeString:
+    """In the viewer's time zone: the one that the host has activated, or else the browser's."""
+    unknown = timezone.get_current_timezone() == timezone.get_default_timezone()
+    mark = " data-local" if unknown and timezone.is_aware(at) else ""
+    return format_html('<time datetime="{}"{}>{}</time>', at.isoformat(), mark, display.text_of(at))
+
+
+@register.filter
+def relative(at: datetime) -> SafeString:
+    """Such as "2 days ago" or "in 3 hours"."""
+    now = clock.now()
+    if at > now:
+        text = _("in %s") % timeuntil(at, now, depth=1 if (at - now).days == 0 else 2)
+    elif (now - at).total_seconds() < 60:
+        text = _("just now")
+    else:
+        text = _("%s ago") % timesince(at, now, depth=1)
+    markup = '<time datetime="{}" title="{}">{}</time>'
+    return format_html(markup, at.isoformat(), display.text_of(at), text)

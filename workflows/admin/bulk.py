@@ -1,0 +1,45 @@
+"""Deciding the requests that were ticked in the inbox, with an outcome for each."""
+
+from typing import Any
+
+from django.http import QueryDict
+from django.utils.translation import gettext as _
+
+from workflows.approvals import access
+from workflows.engine import lookups
+from workflows.engine.commands.decide import approve_many, reject_many
+from workflows.engine.commands.start import bounded
+from workflows.exceptions import InvalidInput, WorkflowError
+from workflows.models import Wait
+from workflows.models.approvals import Verdict
+
+_ACTIONS = {"approve": (approve_many, Verdict.APPROVED), "reject": (reject_many, Verdict.REJECTED)}
+
+
+def decide(user: Any, posted: QueryDict) -> dict[str, Any]:
+    """The context of the outcomes page. Raises ``InvalidInput`` if nothing could be tried."""
+    ids = bounded(dict.fromkeys(map(lookups.id_of, posted.getlist("selected"))))
+    action = posted.get("action", "")
+    if not ids or action not in _ACTIONS:
+        raise InvalidInput(_("Tick the requests first, then approve or reject them."))
+    command, verdict = _ACTIONS[action]
+    # A refusal says who closed a request, so only those that this user may see are tried.
+    visible = Wait.objects.approvals().filter(id__in=ids, run__in=access.visible_runs(user))
+    waits = {wait.id: wait for wait in visible.select_related("run")}
+    outcomes = command(list(waits), user=user, comment=posted.get("comment", ""))
+    refusals = {each.wait_id: _reason(each.error) for each in outcomes}
+    missing = _("There is no such request.")
+    rows = [{"wait": key and waits.get(key), "refusal": refusals.get(key, missing)} for key in ids]
+    rows.sort(key=lambda row: not row["refusal"])
+    counts = {"done": sum(each.ok for each in outcomes), "all": len(ids)}
+    titles = {
+        "approve": _("Approved %(done)d of %(all)d"),
+        "reject": _("Rejected %(done)d of %(all)d"),
+    }
+    return {"title": titles[action] % counts, "rows": rows, "verdict": verdict}
+
+
+def _reason(error: WorkflowError | None) -> str | None:
+    if isinstance(error, InvalidInput) and error.fields:
+        return _("It has fields to fill in. Open it to approve it.")
+    return str(error) if error else None

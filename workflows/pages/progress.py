@@ -1,0 +1,55 @@
+"""A run as its requester follows it: where it stands, why it came back, and resubmitting it."""
+
+from typing import Any
+
+from django.http import QueryDict
+
+from workflows.approvals import access, display
+from workflows.authoring import subjects
+from workflows.engine import due
+from workflows.engine.commands import runs
+from workflows.models import Run
+from workflows.models.runs import Stage
+from workflows.pages import background
+from workflows.pages.forms import DeclaredForm
+
+
+class Progress:
+    def __init__(self, run: Run, user: Any, posted: QueryDict | None) -> None:
+        self.run, self.user = run, user
+        self.sent_back = run.stage == Stage.SENT_BACK
+        self.may_resubmit = self.sent_back and (
+            access.is_requester(user, run) or access.holds(user, "resubmit_run")
+        )
+        self.form = DeclaredForm(run.graph.header.input, run.input, posted)
+
+    def resubmit(self) -> None:
+        """Raises ``WorkflowError``."""
+        input = self.form.require_valid() if self.may_resubmit else None
+        runs.resubmit(self.run, user=self.user, input=input)
+
+    def context(self) -> dict[str, Any]:
+        run, values = self.run, display.values_of(self.run)
+        if self.may_resubmit:  # the input, which comes last, is in the form
+            values = values[: len(run.subject_values or ())]
+        return {
+            "title": run.title,
+            "run": run,
+            "sent_back": run.next_round if self.sent_back else None,
+            "renewing": run.stage == Stage.RENEWING,
+            "no_worker": due.missing_worker(run),
+            "values": values,
+            "edits": self._edits() if self.may_resubmit else [],
+            "may_resubmit": self.may_resubmit,
+            "form": self.form,
+            "waits": run.waits.open().order_by("opened_at", "node")[:20],
+            "activity": background.activity(run),
+        }
+
+    def _edits(self) -> list[display.Change]:
+        """What has been changed on the subject itself, and will go into the next round."""
+        run, declared = self.run, self.run.graph.header.subject
+        if declared is None:
+            return []
+        now = subjects.current(declared, run.subject_id)
+        return display.changes_of(run, subjects.differences("subject", run.subject_values, now))

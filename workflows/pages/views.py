@@ -1,0 +1,128 @@
+"""Pages outside the admin: for approvers and requesters who are not staff, or have no account."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+from uuid import UUID
+
+from django.conf import global_settings, settings
+from django.contrib.auth.decorators import login_not_required, login_required
+from django.db import transaction
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import NoReverseMatch, is_valid_path, reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.clickjacking import xframe_options_deny
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_http_methods
+
+from workflows.approvals import access, links
+from workflows.approvals.inbox import inbox
+from workflows.exceptions import InvalidInput, NotAllowed, WorkflowError
+from workflows.models import Run
+from workflows.pages import background
+from workflows.pages.ballot import VOTES, Ballot
+from workflows.pages.progress import Progress
+
+View = Callable[..., HttpResponse]
+
+
+def _page(view: View) -> View:
+    view = require_http_methods(["GET", "HEAD", "POST"])(view)
+    view = never_cache(xframe_options_deny(view))
+    return transaction.non_atomic_requests(login_not_required(view))
+
+
+def _account_page(view: View) -> View:
+    @wraps(view)
+    def logged_in(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        return login_required(view, login_url=_login_url())(request, **kwargs)
+
+    return _page(csrf_protect(logged_in))
+
+
+def _login_url() -> str | None:
+    """The admin's, in a project that has no login page of its own."""
+    if global_settings.LOGIN_URL != settings.LOGIN_URL or is_valid_path(global_settings.LOGIN_URL):
+        return None
+    try:
+        return reverse("admin:login")
+    except NoReverseMatch:
+        return None
+
+
+@_account_page
+def decide(request: HttpRequest, wait_id: UUID) -> HttpResponse:
+    user, error = request.user, None
+    ballot = Ballot(background.visible_request(user, wait_id), user, request.POST)
+    if request.method == "POST":
+        try:
+            ballot.submit()
+        except WorkflowError as refused:
+            ballot.request, error = background.visible_request(user, wait_id), refused
+        else:
+            return redirect(request.path)
+    context = background.context_of(ballot) | {"error": error}
+    if context["refusal"] and (following := context["newer"] or inbox(user).first()):
+        context["following"] = reverse("workflows:decide", args=[following.id])
+    return render(request, "workflows/pages/decide.html", context, status=_status(error))
+
+
+@_page
+@csrf_exempt  # the secret is the URL, and no cookie gives any authority here
+def decide_by_link(request: HttpRequest, token: str) -> HttpResponse:
+    try:
+        response = _with_link(request, token)
+    except WorkflowError as error:
+        recorded = error.code == "already_voted"
+        context = {"title": _("Thank you") if recorded else _("Nothing to decide"), "note": error}
+        status = {409: 410}.get(error.status, error.status)
+        status = 200 if recorded and request.method != "POST" else status
+        response = render(request, "workflows/pages/note.html", context, status=status)
+    response["Referrer-Policy"] = "no-referrer"
+    response["X-Robots-Tag"] = "noindex, nofollow"
+    return response
+
+
+def _with_link(request: HttpRequest, token: str) -> HttpResponse:
+    ballot, error = Ballot(*links.verify(token), request.POST), None
+    context = ballot.context()
+    # The rule's own reasons name other people, of whom a link shows nothing.
+    refused = NotAllowed(_("You cannot decide this request."))
+    if context["refusal"] or (request.method == "POST" and ballot.action not in VOTES):
+        raise refused
+    if request.method == "POST":
+        try:
+            ballot.submit()
+        except WorkflowError as raised:
+            links.verify(token)  # somebody else may have just closed it
+            shown = isinstance(raised, InvalidInput) or raised.code.endswith(
+                ("changed", "outdated")
+            )
+            error = raised if shown else refused
+        else:
+            return redirect(request.path)
+    context |= {"error": error, "by_link": True}
+    return render(request, "workflows/pages/decide.html", context, status=_status(error))
+
+
+@_account_page
+def follow(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run, error = Run.objects.filter(id=run_id).first(), None
+    if run is None or not access.may_view(request.user, run):
+        raise Http404
+    progress = Progress(run, request.user, request.POST if request.method == "POST" else None)
+    if request.method == "POST":
+        try:
+            progress.resubmit()
+        except WorkflowError as refused:
+            error = refused
+        else:
+            return redirect(request.path)
+    context = progress.context() | {"error": error}
+    return render(request, "workflows/pages/run.html", context, status=_status(error))
+
+
+def _status(error: WorkflowError | None) -> int:
+    return error.status if error else 200
