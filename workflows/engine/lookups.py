@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from workflows.approvals.requests import Request
 from workflows.exceptions import Conflict, NotFound
+from workflows.graph.statuses import Status
 from workflows.graph.values import scrub
 from workflows.models import Approver, Run, Wait, sql
 
@@ -37,6 +38,23 @@ def get_run(given: RunRef, lock: sql.Lock = "") -> Run:
 
 def lock_run(given: RunRef) -> Run:
     return get_run(given, "wait")
+
+
+def root_of(run: Run) -> Run:
+    """The outermost run of a family, which is the only one that can have a subject."""
+    while run.parent_id:
+        run = get_run(run.parent_id)
+    return run
+
+
+def lock_children(run: Run) -> list[Run]:
+    """The child runs that a locked run is waiting for."""
+    if not any(node.type == "workflow" for node in run.graph.nodes.values()):
+        return []
+    waiting = run.nodes.filter(status=Status.PAUSED.value, child_id__isnull=False)
+    runs = sql.table(Run)
+    where, params = runs.among("id", waiting.values_list("child_id", flat=True))
+    return runs.select(f"{where} ORDER BY id", params, "wait")
 
 
 def lock_requests(ids: Collection[UUID | None]) -> dict[UUID | None, Request]:

@@ -4,6 +4,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -29,6 +30,8 @@ def _exact(value: Any) -> Any:
 
 def _kind(value: Any) -> str:
     kinds = {bool: "true or false", int | float | Decimal: "a number", str: "text"}
+    if isinstance(value, datetime) and value.tzinfo is None:
+        return "a datetime with no time zone"
     known = (name for kind, name in kinds.items() if isinstance(value, kind))
     return "an empty value" if value is None else next(known, f"a {type(value).__name__}")
 
@@ -54,6 +57,20 @@ def _contains(item: Any, within: Any) -> bool:
     if isinstance(within, Mapping) and isinstance(item, str):
         return item in within
     return any([_alike(operator.eq)(item, each) for each in within])  # noqa: C419
+
+
+def _decimal(value: Any) -> Decimal:
+    if isinstance(value, str | int | Decimal) and not isinstance(value, bool):
+        with suppress(ArithmeticError):
+            if (number := Decimal(value)).is_finite():
+                return number
+    raise ExpressionError(f"{value!r:.80} is not a number")
+
+
+def _floor_divide(left: Decimal, right: Decimal) -> Decimal:
+    """As Python's integers do. Its decimals round towards zero instead."""
+    quotient, rest = divmod(left, right)
+    return quotient - 1 if rest * right < 0 else quotient
 
 
 def _numeric(calculate: Callable[[Decimal, Decimal], Decimal]) -> Callable[[Any, Any], Any]:
@@ -85,7 +102,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "all": _over_list(all, _boolean),
     "str": as_text,
     "lower": str.lower,
-    "decimal": Decimal,
+    "decimal": _decimal,
     "date": date.fromisoformat,
     "datetime": datetime.fromisoformat,
     "duration": durations.parse,
@@ -95,8 +112,8 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Sub: operator.sub,
     ast.Mult: _numeric(operator.mul),
     ast.Div: _numeric(operator.truediv),
-    ast.FloorDiv: _numeric(operator.floordiv),
-    ast.Mod: _numeric(operator.mod),
+    ast.FloorDiv: _numeric(_floor_divide),
+    ast.Mod: _numeric(lambda left, right: left - right * _floor_divide(left, right)),
     ast.USub: operator.neg,
     ast.Not: lambda value: not _boolean(value),
     ast.Eq: _alike(operator.eq),

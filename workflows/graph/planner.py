@@ -56,7 +56,7 @@ class Planner:
         for edge in self.graph.edges_out[name]:
             if edge.child in told or not self.undecided(edge.child):
                 continue
-            due = self._broken(edge) or self._parents_ended(edge.child)
+            due = self._skips_at_once(edge) or self._parents_ended(edge.child)
             if due and (verdict := self.decide(edge.child)):
                 yield verdict
 
@@ -69,12 +69,15 @@ class Planner:
     def decide(self, name: str) -> Verdict | None:
         edges = self.graph.edges_in[name]
         for edge in edges:
-            if cause := self._broken(edge):
+            if cause := self._skips_at_once(edge):
                 return Verdict(name, "skip", cause=cause)
         self._ended_edges.pop(name, None)
         if not self._parents_ended(name):
             return None
         taken = [edge for edge in edges if self._taken(edge)]
+        cause = next(filter(None, map(self._broken, edges)), None)
+        if cause and not any(map(self._is_alternative, taken)):
+            return Verdict(name, "skip", cause=cause)
         node = self.graph.nodes[name]
         after = sum(edge.option == "after" for edge in taken)
         if after < len(node.after) or (node.merge and after == len(taken)):
@@ -99,6 +102,14 @@ class Planner:
         if edge.handling or edge.outcome == Status.SUCCESS:
             return ending.status == edge.outcome
         return ending.status == Status.SUCCESS and ending.outcome == edge.outcome
+
+    def _is_alternative(self, edge: Edge) -> bool:
+        """In ``merge: [legal:rejected, finance:rejected]`` either rejection breaks the other edge,
+        by cancelling or skipping its node. The node that handles them must run all the same."""
+        return edge.option == "merge" and counts_against(self.graph, edge.parent, edge.outcome)
+
+    def _skips_at_once(self, edge: Edge) -> str | None:
+        return None if self._is_alternative(edge) else self._broken(edge)
 
     def _broken(self, edge: Edge) -> str | None:
         ending = self.ending(edge.parent)

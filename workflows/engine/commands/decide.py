@@ -8,12 +8,13 @@ from django.utils.translation import gettext as _
 from workflows.approvals import people, rule
 from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
-from workflows.authoring import fields, subjects
+from workflows.authoring import fields
 from workflows.engine import lookups
 from workflows.engine.changes import Changes
 from workflows.engine.commands import runs
 from workflows.engine.commands.start import bounded
 from workflows.engine.lookups import WaitRef
+from workflows.engine.planning import rounds
 from workflows.engine.transactions import atomically
 from workflows.exceptions import Conflict, WorkflowError
 from workflows.graph import limits
@@ -110,9 +111,8 @@ def _vote(
         if repeats and (data is None or earlier.data == _fields(request, verdict, data)):
             return
     voter = rule.voter_for(request, person, changes.now)
-    declared = run.graph.header.subject
-    if declared and subjects.current(declared, run.subject_id) != run.subject_values:
-        changes.instruct(run)
+    if rounds.has_changed(root := lookups.root_of(run)):
+        changes.notify(root.id)
         message = _("What this request is about has changed, so it cannot be decided as it stands.")
         raise Conflict(message, code="subject_changed")
     values = _fields(request, verdict, data)

@@ -28,6 +28,7 @@ from workflows.models.runs import Stage
 def retry(run: RunRef, node: str, *, user: Any = None, reason: str = "") -> Run:
     """Reopen a failed or timed-out node, with what was skipped, cancelled or undone because of
     it; or try a failed compensation or ``"on_end"`` again. A rejection is never reopened.
+    Other timeouts that stopped the run are reopened too, since nothing could run beside them.
 
     ``user`` holds ``retry_run``. Raises ``NotAllowed``, ``NotFound`` or ``Conflict``.
     """

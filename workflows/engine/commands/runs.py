@@ -41,10 +41,7 @@ def cancel(run: RunRef, *, user: Any = None, reason: str = "") -> Run:
             raise Conflict(
                 _("This run is already ending, so it is too late to cancel."), code="ending"
             )
-        for wait in lookups.open_waits(locked):
-            changes.close(locked, wait, Wait.Status.CANCELLED.value, user and people.name_of(user))
-        _enter(changes, locked, Stage.CANCELLING)
-        changes.log(locked, HistoryKind.CANCELLED, by=user, text=reason)
+        _cancel(changes, locked, user and people.identify(user), reason)
         changes.commit()
         return locked
 
@@ -101,8 +98,11 @@ def hand_back(changes: Changes, request: Request, person: Person, text: str) -> 
     if reason := why_no_round(run, reading.records_of(run).values()):
         raise Conflict(_("This request can no longer be sent back: %s") % reason, code="too_late")
     for wait in lookups.open_waits(run):
-        if wait.kind == Wait.Kind.APPROVAL and wait.id != request.wait.id:
+        # One whose deadline has passed is left to time out, as it would under a prompt worker.
+        in_time = wait.id != request.wait.id and not wait.is_late(changes.now)
+        if wait.kind == Wait.Kind.APPROVAL and in_time:
             changes.close(run, wait, Wait.Status.WITHDRAWN.value, person.name)
+    _cancel_children(changes, run, person, _("The parent run was sent back."))
     run.next_round = {"by": person.name, "comment": text}
     changes.save_columns(run, "next_round")
     _enter(changes, run, Stage.SENT_BACK)
@@ -110,6 +110,21 @@ def hand_back(changes: Changes, request: Request, person: Person, text: str) -> 
 
 def vet_reason(reason: str) -> str:
     return vet_text(reason, _("The reason"), limits.COMMENT, blank=True)
+
+
+def _cancel(changes: Changes, run: Run, by: Person | None, reason: str) -> None:
+    for wait in lookups.open_waits(run):
+        changes.close(run, wait, Wait.Status.CANCELLED.value, by.name if by else None)
+    _enter(changes, run, Stage.CANCELLING)
+    changes.log(run, HistoryKind.CANCELLED, by=by, text=reason)
+    _cancel_children(changes, run, by, _("The parent run was cancelled."))
+
+
+def _cancel_children(changes: Changes, run: Run, by: Person | None, reason: str) -> None:
+    """Left to a worker, a child could start one more step before it heard."""
+    for child in lookups.lock_children(run):
+        if child.stage not in (Stage.CANCELLING, Stage.ENDING):
+            _cancel(changes, child, by, reason)
 
 
 def _enter(changes: Changes, run: Run, stage: Stage) -> None:

@@ -63,8 +63,6 @@ def _follow(state: RunState, instruction: dict[str, Any]) -> None:
         case "undo":
             ending.undo_for_parent(state)
         case "cancel":
-            if Status.REJECTED in state.bad.values() and state.run.outcome is None:
-                state.run.outcome = Status.REJECTED.value
             children.cancel(state, _("The parent run no longer needs it."))
 
 

@@ -19,7 +19,8 @@ def conclude(state: RunState) -> None:
         if any(record.name in state.graph.nodes for record in state.held):
             return
         # A parent's cancelling is no way round a rejection, so that outcome stands.
-        cancelled = run.stage == Stage.CANCELLING and run.outcome != Status.REJECTED
+        stands = run.parent_id is not None and Status.REJECTED in state.bad.values()
+        cancelled = run.stage == Stage.CANCELLING and not stands
         run.outcome = (Status.CANCELLED if cancelled else worst(state.bad.values())).value
         run.stage, state.to_undo, state.trouble = Stage.ENDING.value, None, None
     if run.stage != Stage.ENDING or run.has_ended:

@@ -23,12 +23,15 @@ def reopen(state: RunState, instruction: dict[str, Any]) -> None:
             queue(state, target)
         return
 
+    # Any timeout that was left standing would stop the run again at once.
+    timeouts = {name for name, status in state.bad.items() if status == Status.TIMED_OUT}
+
     def goes_again(record: NodeRecord) -> bool:
         if record.status in (Status.SKIPPED, Status.CANCELLED) or is_undone(state, record):
             return True
-        meant = record.node == target.node and (
-            record is target or not by_hand or record.index is None
-        )
+        if record.node != target.node:
+            return record.node in timeouts and record.status in BAD_ENDINGS
+        meant = record is target or not by_hand or record.index is None
         return meant and record.status in BAD_ENDINGS
 
     records = [each for each in state.records.values() if each.node and not each.is_undo]
@@ -58,6 +61,8 @@ def _go_again(state: RunState, record: NodeRecord) -> None:
     if record.items is not None:
         record.done = None
     new_child = isinstance(state.node(record), Child) and record.items is None and not record.done
+    resume_failed = record.event is not None and record.error is not None
+    record.attempts += resume_failed  # with its error gone, the next call would not be counted
     reset(state, record, anew=new_child or is_undone(state, record))
 
 

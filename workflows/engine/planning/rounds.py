@@ -1,12 +1,13 @@
 """What was approved is what runs: a changed subject, or a resubmission, starts a new round."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.utils.translation import gettext as _
 
 from workflows.authoring import subjects
-from workflows.engine import reading
+from workflows.engine import lookups, reading
 from workflows.engine.planning import attempts, children, compensation
 from workflows.engine.planning.state import RunState
 from workflows.engine.planning.transitions import reset, sweep
@@ -21,6 +22,7 @@ from workflows.models.nodes import ON_END
 from workflows.models.runs import Stage
 
 _WATCHING = (Stage.FORWARD, Stage.CHANGED, Stage.SENT_BACK, Stage.RENEWING)
+_ROOT_HAS_LOOKED = timedelta(seconds=1)
 
 
 def why_no_round(run: Run, records: Iterable[NodeRecord]) -> str | None:
@@ -33,17 +35,32 @@ def why_no_round(run: Run, records: Iterable[NodeRecord]) -> str | None:
     return None
 
 
+def has_changed(run: Run) -> bool:
+    """Whether the subject differs from the copy of a run that is still bound to it."""
+    declared = run.graph.header.subject
+    if declared is None or run.stage == Stage.ENDING:
+        return False
+    try:
+        with transaction.atomic():
+            return bool(subjects.current(declared, run.subject_id) != run.subject_values)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:  # it could be read when it was copied; `compare` says what is wrong
+        return True
+
+
 def guards(state: RunState, record: NodeRecord) -> bool:
     """Whether this record's handler may only see the subject as it was approved."""
     if record.name == ON_END:  # a success is not announced for something that has since changed
-        run, first = state.run, not record.has_started
-        return first and run.outcome == Status.SUCCESS and not _too_late(state)
+        return state.run.outcome == Status.SUCCESS and not _too_late(state)
     return state.run.stage == Stage.FORWARD and not record.is_undo
 
 
 def compare(state: RunState) -> None:
     """Compare the subject with the run's copy, and act on a difference."""
     run, declared = state.run, state.graph.header.subject
+    if run.parent_id:
+        _wait_for_root(state)
     if declared is None or state.must_stop:
         return
     if run.stage not in _WATCHING and not (
@@ -62,6 +79,23 @@ def compare(state: RunState) -> None:
         state.subject_now = subjects.current(declared, run.subject_id)
     if state.subject_now != run.subject_values:
         _changed(state)
+    elif run.stage == Stage.CHANGED:
+        run.stage, state.replan = Stage.FORWARD.value, True
+
+
+def _wait_for_root(state: RunState) -> None:
+    """A child run starts nothing while the subject of its outermost run has changed."""
+    run = state.run
+    if run.stage not in (Stage.FORWARD, Stage.CHANGED):
+        return
+    root = lookups.root_of(run)
+    if root.stage in _WATCHING and has_changed(root):
+        run.stage = Stage.CHANGED.value
+        if root.stage == Stage.CHANGED:
+            state.trouble = root.reason
+        else:
+            state.changes.notify(root.id)
+            state.look_again(state.now + _ROOT_HAS_LOOKED)
     elif run.stage == Stage.CHANGED:
         run.stage, state.replan = Stage.FORWARD.value, True
 
@@ -103,13 +137,21 @@ def renew(state: RunState) -> None:
     columns = ("input", "subject_values", "feedback", "next_round", "round", "title")
     state.changes.save_columns(run, *columns)
     state.log(HistoryKind.NEW_ROUND, data={"changes": changed})
-    for record in [record for record in state.records.values() if not record.is_undo]:
-        node = state.node(record)
-        kept = node.redo is False if isinstance(node, Step) else record.done
-        kept = bool(kept) and isinstance(node, Step | Event | Timer)
-        if not (kept and record.done and record.index is not None):
-            reset(state, record, anew=not kept)
+    records = [record for record in state.records.values() if not record.is_undo]
+    kept = {record.node for record in records if _outlasts_round(state, record)}
+    for record in records:
+        if not (record.node in kept and record.done and record.index is not None):
+            reset(state, record, anew=record.node not in kept)
     state.replan = True
+    if run.parent_id:
+        _wait_for_root(state)
+
+
+def _outlasts_round(state: RunState, record: NodeRecord) -> bool:
+    node = state.node(record)
+    if isinstance(node, Step):
+        return node.redo is False and (record.has_started or record.has_effects)
+    return isinstance(node, Event | Timer) and bool(record.done)
 
 
 def _too_late(state: RunState) -> str | None:
@@ -124,7 +166,7 @@ def _irreversible(run: Run, records: Iterable[NodeRecord], *, gated: bool) -> st
         node = graph.nodes.get(record.node)
         decided = record.node in graph.below_approval
         if isinstance(node, Step) and node.redo is None and record.has_started:
-            if decided or (gated and record.node not in graph.above_approval):
+            if decided or gated:
                 return str(record.node)
         elif record.child_id and (child := Run.objects.filter(id=record.child_id).first()):
             inner = decided or (gated and run.parent_id is not None)
