@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
@@ -9,7 +10,11 @@ class WorkflowsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from workflows.checks.shapes import is_readable
         from workflows.engine import watching
+        from workflows.management.listing import after_migrate
 
         autodiscover_modules("workflows")
-        watching.watch_declared()
+        if is_readable():  # if not, a system check says why
+            watching.watch_declared()
+        post_migrate.connect(after_migrate, sender=self)

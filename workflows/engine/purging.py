@@ -1,0 +1,139 @@
+"""Deletes old ended runs and spent events, in short transactions. Nothing calls it by itself.
+
+A run and its descendants are a *family*, and go together or not at all.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from django.db.models import SET_NULL, ForeignObjectRel, Q, QuerySet
+
+from workflows import clock
+from workflows.engine.health import destinations
+from workflows.engine.transactions import atomically
+from workflows.models import Delivery, Event, HistoryEntry, Notice, Run
+
+_BATCH = 250
+
+
+@dataclass(frozen=True)
+class Tally:
+    runs: int = 0
+    history: int = 0
+    events: int = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.runs + other.runs, self.history + other.history, self.events + other.events
+        )
+
+
+def survey(before: datetime, workflow: str | None = None) -> Iterator[Tally]:
+    """What ``purge`` would delete now, batch by batch."""
+    for roots in _roots(before, workflow):
+        for runs in _chunks(_families(roots, before, Run.objects.all())):
+            yield Tally(len(runs), HistoryEntry.objects.filter(run__in=runs).count())
+    if workflow is None:
+        yield Tally(events=_spent_events(before).count())
+
+
+def purge(before: datetime, workflow: str | None = None) -> Iterator[Tally]:
+    """Delete the families that had wholly ended by ``before``, and tell of each batch.
+
+    With a ``workflow``, only families that began with it, and no events.
+    """
+    for roots in _roots(before, workflow):
+        yield atomically(partial(_delete_families, roots, before))
+    if workflow is None:
+        for ids in _pages(_spent_events(before)):
+            yield atomically(partial(_delete_events, ids))
+
+
+def _delete_families(roots: list[UUID], before: datetime) -> Tally:
+    # Under these locks `retry` cannot reopen a run. One that it holds is left for the next purge.
+    locking = Run.objects.select_for_update(skip_locked=True)
+    tally = Tally()
+    for runs in _chunks(_families(roots, before, locking)):
+        counts = Run.objects.filter(id__in=runs).only("id").delete()[1]
+        tally += Tally(len(runs), counts.get(HistoryEntry._meta.label, 0))
+    return tally
+
+
+def _delete_events(ids: list[int]) -> Tally:
+    return Tally(events=Event.objects.filter(id__in=ids).delete()[0])
+
+
+def _roots(before: datetime, workflow: str | None) -> Iterator[list[UUID]]:
+    # The name is compared here: given it, a database would use its index and sort for every page.
+    for ids in _pages(Run.objects.filter(parent=None, ended_at__lt=before)):
+        names = Run.objects.filter(id__in=ids).values_list("id", "workflow")
+        yield ids if workflow is None else [key for key, name in names if name == workflow]
+
+
+def _families(roots: list[UUID], before: datetime, runs: QuerySet[Run]) -> list[UUID]:
+    """The members of those families of which every member may go."""
+    root_of, kept = {key: key for key in roots}, set()
+    generation = roots
+    while generation:
+        children: dict[UUID, UUID] = {}
+        for ids in _chunks(generation):
+            ended = runs.filter(id__in=ids, ended_at__lt=before).values_list("id", flat=True)
+            free = set(ended) - _in_use(ids) - _still_telling(ids)
+            kept |= {root_of[key] for key in ids if key not in free}
+            children |= {child: root_of[parent] for parent, child in _children(free)}
+        generation = [child for child in children if child not in root_of]
+        root_of |= children
+    return [key for key, root in root_of.items() if root not in kept]
+
+
+def _children(parents: Iterable[UUID]) -> Iterator[tuple[UUID, UUID]]:
+    """From the history, which has those of earlier rounds too; ``parent`` has no index."""
+    entries = HistoryEntry.objects.filter(run__in=parents, kind=HistoryEntry.Kind.NODE_PAUSED)
+    for parent, data in entries.order_by().values_list("run_id", "data"):
+        if data and "run" in data:
+            yield parent, data["run"]
+
+
+def _in_use(ids: list[UUID]) -> set[UUID]:
+    """The runs to which the host's rows refer, so that deleting them would take or break those."""
+    found: set[UUID] = set()
+    for link in Run._meta.get_fields(include_hidden=True):
+        if isinstance(link, ForeignObjectRel) and not link.many_to_many:
+            model: Any = link.related_model
+            if model._meta.app_label != Run._meta.app_label and link.on_delete is not SET_NULL:
+                rows = model._base_manager.filter(**{f"{link.field.name}__in": ids})
+                found.update(rows.values_list(link.field.attname, flat=True))
+    return found
+
+
+def _still_telling(ids: list[UUID]) -> set[UUID]:
+    """The runs with a mail or webhook call still to be made, to somewhere that still exists."""
+    known = destinations()
+    pending = Delivery.objects.filter(run__in=ids, status=Delivery.Status.PENDING)
+    return {key for key, to in pending.values_list("run_id", "destination") if to in known}
+
+
+def _spent_events(before: datetime) -> QuerySet[Event]:
+    used, expired = Q(used_at__isnull=False), Q(expires_at__lt=clock.now())
+    unmatched = Q(address__in=Notice.objects.exclude(address=None).values("address"))
+    # An event's row is what makes its id a duplicate, so one with an id stays until it expires.
+    spent = (used & (expired | Q(sender_id=None))) | (expired & ~unmatched)
+    return Event.objects.filter(spent, created_at__lt=before)
+
+
+def _pages(rows: QuerySet[Any]) -> Iterator[list[Any]]:
+    rest = keys = rows.order_by("pk").values_list("pk", flat=True)
+    while page := list(rest[:_BATCH]):
+        yield page
+        rest = keys.filter(pk__gt=page[-1])
+
+
+def _chunks(ids: Iterable[UUID]) -> Iterator[list[UUID]]:
+    rest = iter(ids)
+    while chunk := list(islice(rest, _BATCH)):
+        yield chunk

@@ -1,0 +1,1 @@
+"""Each module's ``declare`` adds its part of ``manage.py workflows``."""

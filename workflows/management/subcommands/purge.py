@@ -1,0 +1,55 @@
+import sys
+from dataclasses import asdict
+
+from django.utils.translation import gettext as _
+
+from workflows import clock
+from workflows.engine import purging
+from workflows.engine.commands.definitions import current_graph
+from workflows.exceptions import WorkflowError
+from workflows.management.arguments import Add, Options, duration
+from workflows.management.terminal import Terminal
+
+
+def declare(add: Add) -> None:
+    parser = add("purge", purge, _("Delete old ended runs with their history, and spent events."))
+    parser.add_argument("--older-than", type=duration, required=True, metavar="AGE", help="90d")
+    parser.add_argument("--workflow", metavar="NAME", help=_("only this workflow's runs"))
+    parser.add_argument("--dry-run", action="store_true", help=_("only say what would be deleted"))
+    parser.add_argument(
+        *("--noinput", "--no-input", "--yes"), dest="yes", action="store_true", help=_("do not ask")
+    )
+
+
+def purge(terminal: Terminal, options: Options) -> None:
+    before, name = clock.now() - options["older_than"], options["workflow"]
+    workflow = None if name is None else current_graph(name).name
+    found = sum(purging.survey(before, workflow), purging.Tally())
+    amounts = _("runs: %(runs)d, history entries: %(history)d, events: %(events)d")
+    values = {"before": f"{before:%Y-%m-%d %H:%M %Z}".rstrip(), "what": amounts % asdict(found)}
+    plan = _("To delete, from before %(before)s: %(what)s.") % values
+    if options["dry_run"] or not (found.runs or found.events):
+        said = plan if found.runs or found.events else _("There is nothing to delete.")
+        terminal.answer({"deleted": False, "before": before, **asdict(found)}, said)
+        return
+    if options["yes"]:
+        terminal.note(plan)
+    else:
+        _confirm(terminal, plan)
+    done = purging.Tally()
+    with terminal.progress(found.runs + found.events, _("runs and events")) as bar:
+        for batch in purging.purge(before, workflow):
+            done += batch
+            bar.update(batch.runs + batch.events)
+    said = _("Deleted %s.") % (amounts % asdict(done))
+    terminal.answer({"deleted": True, "before": before, **asdict(done)}, said)
+
+
+def _confirm(terminal: Terminal, plan: str) -> None:
+    stderr = terminal.command.stderr
+    question = _("This cannot be undone; `export` can keep the history. Type yes to go on: ")
+    stderr.write(f"{plan}\n{question}", style_func=str, ending="")
+    stderr.flush()
+    if sys.stdin.readline().strip().lower() != "yes":
+        message = _("Nothing was deleted. Answer yes, or pass --noinput.")
+        raise WorkflowError(message, code="not_confirmed")
