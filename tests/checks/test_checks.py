@@ -87,6 +87,13 @@ def test_every_option_has_a_rule_that_its_default_passes(settings):
         ({"WEBHOOKS": [{**HOOK, "FORMAT": "teams"}]}, "E019", '"slack"'),
         ({"WEBHOOKS": [{**HOOK, "HAPPENINGS": ["finished"]}]}, "E019", "run_finished"),
         ({"WEBHOOKS": [HOOK, HOOK]}, "E019", "repeats"),
+        ({"SOURCES": ["bank"]}, "E020", "must be a dict"),
+        ({"SOURCES": {"bank": {}}}, "E020", "secret"),
+        ({"SOURCES": {"bank": {"secret": None}}}, "E020", "secret"),
+        ({"SOURCES": {"bank": SECRET}}, "E020", '["bank"]'),
+        ({"SOURCES": {"a/b": {"secret": SECRET}}}, "E020", "URL"),
+        ({"SOURCES": {"bank": {"adapter": "shop.Missing"}}}, "E020", "shop"),
+        ({"SOURCES": {"bank": {"adapter": "builtins.dict"}}}, "E020", "no events()"),
     ],
 )
 def test_a_malformed_option_is_named_and_no_secret_is_shown(settings, given, number, words):
@@ -105,9 +112,10 @@ def test_no_value_breaks_a_check_or_start_up(settings, name, value):
     assert found()
 
 
-def test_well_formed_webhooks_pass(settings):
+def test_well_formed_options_pass(settings):
     slack = {"URL": "https://slack.example/x", "FORMAT": "slack", "HAPPENINGS": ["run_blocked"]}
     settings.WORKFLOWS = {"WEBHOOKS": [HOOK, slack], "SITE_URL": "https://example.com/"}
+    settings.WORKFLOWS["SOURCES"] = {"bank": {"secret": SECRET}}
     assert found() == {}
 
 

@@ -144,19 +144,22 @@ def test_a_run_that_is_being_retried_is_left_alone(transactional_db):
 
 
 @isolate_apps("tests.site")
-def test_a_run_to_which_the_host_refers_is_kept(cli, monkeypatch):
-    class Invoice(models.Model):  # noqa: DJ008 (over a table that the test site has)
-        run = models.ForeignKey(Run, models.CASCADE, db_column="run")
+def test_a_run_to_which_the_host_refers_is_kept(transactional_db, monkeypatch):
+    class Invoice(models.Model):  # noqa: DJ008
+        run = models.ForeignKey(Run, models.CASCADE, related_name="+")
 
         class Meta:
-            app_label, db_table = Entry._meta.app_label, Entry._meta.db_table
+            app_label = Entry._meta.app_label
 
-    kept, _other = begin({"a": step("write")}), begin({"a": step()})
-    advance("2d")
-    links = (
-        *Run._meta.get_fields(include_hidden=True),
-        Invoice._meta.get_field("run").remote_field,
-    )
+    links = (*Run._meta.get_fields(include_hidden=True), Invoice.run.field.remote_field)
     monkeypatch.setattr(Run._meta, "get_fields", lambda **_: links)
-    assert purge(cli)["runs"] == 1
-    assert Run.objects.get() == kept
+    with connection.schema_editor() as editor:
+        editor.create_model(Invoice)
+    try:
+        invoice, _other = Invoice.objects.create(run=begin({"a": step()})), begin({"a": step()})
+        advance("2d")
+        list(purging.purge(clock.now()))
+        assert Run.objects.get() == Invoice.objects.get().run == invoice.run
+    finally:
+        with connection.schema_editor() as editor:
+            editor.delete_model(Invoice)

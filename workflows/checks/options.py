@@ -8,6 +8,7 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.core.checks import CheckMessage, Error
+from django.core.exceptions import ImproperlyConfigured
 
 from workflows import conf
 from workflows.checks import notifications
@@ -27,7 +28,7 @@ def options_are_valid(**kwargs: Any) -> list[CheckMessage]:
     for name, value in given.items():
         if name in RULES:
             found += RULES[name](f'WORKFLOWS["{name}"]', value)
-        elif name not in conf.DEFAULTS:
+        else:
             hint = suggest(str(name).upper(), conf.DEFAULTS)
             found.append(
                 Error(f'WORKFLOWS has no option "{name}".', hint=hint, id="workflows.E011")
@@ -62,6 +63,23 @@ def _subjects(place: str, value: Any) -> Iterator[CheckMessage]:
             yield Error(f'{place} names no model with "{label}".', hint=hint, id="workflows.E014")
 
 
+def _sources(place: str, value: Any) -> Iterator[CheckMessage]:
+    from workflows.api import sources  # loads DRF, which reads the host's settings
+
+    hint = 'Write each like "bank": {"secret": …}, with an "adapter" unless it is the built-in one.'
+    if not isinstance(value, Mapping):
+        yield Error(f"{place} must be a dict.", hint=hint, id="workflows.E020")
+        return
+    for name in value:
+        try:
+            if not (isinstance(name, str) and name and "/" not in name):
+                raise ImproperlyConfigured(f"{place}: {name!r} cannot be one part of a URL.")
+            if not callable(getattr(sources.load(name), "events", None)):
+                raise ImproperlyConfigured(f'{place}["{name}"]: the adapter has no events().')
+        except ImproperlyConfigured as error:
+            yield Error(str(error), hint=hint, id="workflows.E020")
+
+
 RULES: dict[str, Rule] = {
     "WORKERS": _workers,
     "LEASE": partial(_duration, least=1),
@@ -73,4 +91,5 @@ RULES: dict[str, Rule] = {
     "MAIL": notifications.mail,
     "OPERATORS": notifications.operators,
     "WEBHOOKS": notifications.webhooks,
+    "SOURCES": _sources,
 }

@@ -27,7 +27,7 @@ def start_run(terminal: Terminal, options: Options) -> None:
     try:
         run = start(
             options["name"],
-            source and source.data,
+            source.data if source else None,
             user=_user(options["user"]),
             subject=options["subject"],
             idempotency_key=options["idempotency_key"],
