@@ -18,6 +18,7 @@ from workflows.graph.values import as_text, scrub
 VARIABLES = ("input", "subject", "results", "requester", "item")
 CONSTANTS = {"true": True, "false": False, "null": None}
 PLACEHOLDER = re.compile(rf"\{{((?:{'|'.join(VARIABLES)})\b[^{{}}]*)\}}")
+_IDENTITY: dict[type, ast.cmpop] = {ast.Eq: ast.Is(), ast.NotEq: ast.IsNot()}
 
 
 class ExpressionError(Exception):
@@ -166,10 +167,12 @@ def parse(source: str) -> ast.expr:
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, float):
             node.value = Decimal(str(ast.get_source_segment(source, node)))  # type: ignore[assignment]
-        elif isinstance(node, ast.Compare) and is_null(node.comparators[-1]):
+        elif isinstance(node, ast.Compare):
+            if len(node.ops) == 1 and is_null(node.left) and type(node.ops[0]) in _IDENTITY:
+                node.left, node.comparators = node.comparators[0], [node.left]
             # Only a written null may be compared with a value of another kind.
-            identity = {ast.Eq: ast.Is(), ast.NotEq: ast.IsNot()}
-            node.ops[-1] = identity.get(type(node.ops[-1]), node.ops[-1])
+            if is_null(node.comparators[-1]):
+                node.ops[-1] = _IDENTITY.get(type(node.ops[-1]), node.ops[-1])
     return tree
 
 
