@@ -79,7 +79,8 @@ def test_filling_in_fields(browse, office):
         "cost_centre": {"type": "choice", "choices": ["Sales", "Research"], "help": "Who pays."},
     }
     run, request = claim(ana, fields=fields)
-    page = browse(decision_path(request), mia)
+    page = browse(decision_path(request), mia, timezone_id="Asia/Tokyo")
+    expect(page.get_by_text("Decide by")).to_contain_text("GMT+9")
     press(page, "Approve")
     expect(page.get_by_text("This field is required.")).to_be_visible()
     inspect(page, "decision-fields")
@@ -97,7 +98,7 @@ def test_sending_back_and_resubmitting(browse, office):
     ana, mia, noor = office
     options = {"quorum": 2, "allow_send_back": True}
     run, request = claim(ana, description="Claims over 1,000 EUR need two of Finance.", **options)
-    approver = browse(decision_path(request), mia, timezone_id="Europe/Lisbon")
+    approver = browse(decision_path(request), mia, timezone_id="Europe/London")
     approver.get_by_label("Comment").fill("The hotel is above our rate. Please claim three nights.")
     press(approver, "Send back")
 
@@ -162,12 +163,6 @@ def test_approving_by_link_with_no_account(browse, office):
     expect(page.get_by_text("Your decision has been recorded: Approved.")).to_be_visible()
     inspect(page, "link-used")
     reaches(run, "success")
-
-
-def test_times_are_in_the_browsers_zone_if_the_host_sets_none(browse, office):
-    _, request = claim(office[0])
-    page = browse(decision_path(request), office[1], timezone_id="Asia/Tokyo")
-    expect(page.get_by_text("Decide by")).to_contain_text("GMT+9")
 
 
 def test_submitting_an_object_and_delegating(browse, office):

@@ -33,7 +33,9 @@ def test_a_row_shows_the_requester_age_deadline_and_votes(mia, ana):
     row = "Taxi Gate Amount: 5 From ana Asked just now Approvals: 1 of 2 Due in 1 hour"
     assert row in read(mia, INBOX)
     assert "Nothing is waiting for you." in read(noor, INBOX)
-    assert "Approvals: 1 of 2 Approved" in read(noor, INBOX, show="decided")
+    decided = read(noor, INBOX, show="decided")
+    assert "Taxi Gate From ana" in decided
+    assert "Approvals: 1 of 2 Approved" in decided
 
 
 def test_searching_filtering_and_ordering(mia, ana):

@@ -68,9 +68,10 @@ def browse(chromium, live_server, transactional_db):
 
 def serious_faults(page):
     """What axe finds, as ``{rule: [markup]}``."""
+    options = {"resultTypes": ["violations"], "preload": False}  # preloading adds inline styles
     return {
         each["id"]: [node["html"] for node in each["nodes"]]
-        for each in Axe().run(page).response["violations"]
+        for each in Axe().run(page, options=options).response["violations"]
         if each["impact"] in ("serious", "critical")
     }
 

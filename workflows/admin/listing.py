@@ -106,6 +106,6 @@ class Listing:
             return {"wait": wait, "verdict": Verdict(wait.verdict).label}
         return {
             "wait": wait,
-            "values": display.glance(wait.run, wait),
+            "glance": display.glance(wait.run, wait),
             "urgent": wait.is_late(clock.now() + _SOON),
         }

@@ -8,7 +8,7 @@ from workflows.approvals import access, display
 from workflows.authoring import subjects
 from workflows.engine import due
 from workflows.engine.commands import runs
-from workflows.models import Run
+from workflows.models import HistoryEntry, Run
 from workflows.models.runs import Stage
 from workflows.pages import background
 from workflows.pages.forms import DeclaredForm
@@ -43,7 +43,11 @@ class Progress:
             "may_resubmit": self.may_resubmit,
             "form": self.form,
             "waits": run.waits.open().order_by("opened_at", "node")[:20],
-            "activity": background.activity(run),
+            "activity": [
+                told
+                for told in background.activity(run)
+                if not (self.sent_back and _is_shown_above(told["entry"], run))
+            ],
         }
 
     def _edits(self) -> list[display.Change]:
@@ -53,3 +57,7 @@ class Progress:
             return []
         now = subjects.current(declared, run.subject_id)
         return display.changes_of(run, subjects.differences("subject", run.subject_values, now))
+
+
+def _is_shown_above(entry: HistoryEntry, run: Run) -> bool:
+    return entry.kind == HistoryEntry.Kind.SENT_BACK and entry.round == run.round
