@@ -5,15 +5,23 @@ from django.db.models import Model
 
 from workflows.admin import home
 from workflows.admin.approvals import ApprovalAdmin
+from workflows.admin.definitions.page import DefinitionAdmin
 from workflows.admin.delegations import DelegationAdmin
 from workflows.admin.mixin import WorkflowAdminMixin
-from workflows.models import Approval, Delegation
+from workflows.admin.reports import ReportAdmin
+from workflows.admin.runs.page import RunAdmin
+from workflows.admin.waits import WaitAdmin
+from workflows.models import Approval, Definition, Delegation, Report, Run, Wait
 
 __all__ = ["WorkflowAdminMixin", "register"]
 
 _PAGES: dict[type[Model], type[admin.ModelAdmin]] = {  # type: ignore[type-arg]
     Approval: ApprovalAdmin,
     Delegation: DelegationAdmin,
+    Run: RunAdmin,
+    Wait: WaitAdmin,
+    Definition: DefinitionAdmin,
+    Report: ReportAdmin,
 }
 
 

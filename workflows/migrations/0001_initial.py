@@ -322,6 +322,20 @@ class Migration(migrations.Migration):
             },
             bases=('workflows.wait',),
         ),
+        migrations.CreateModel(
+            name='Report',
+            fields=[
+            ],
+            options={
+                'verbose_name': 'report',
+                'verbose_name_plural': 'reports',
+                'proxy': True,
+                'default_permissions': (),
+                'indexes': [],
+                'constraints': [],
+            },
+            bases=('workflows.worker',),
+        ),
         migrations.AddConstraint(
             model_name='definitionversion',
             constraint=models.UniqueConstraint(fields=('definition', 'number'), name='workflows_one_number'),

@@ -1,0 +1,1 @@
+"""Workflows: their versions, an editor, trying an input, and starting a run."""

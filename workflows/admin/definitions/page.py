@@ -1,0 +1,116 @@
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+
+from workflows.admin.definitions import catalogue, editor, starting
+from workflows.admin.definitions.differences import differences
+from workflows.admin.operating.page import OperatorPage, View, allow
+from workflows.admin.operating.pictures import picture
+from workflows.approvals import access
+from workflows.authoring import registry
+from workflows.graph import documents
+from workflows.models import Definition
+from workflows.templatetags.workflow_times import from_now
+
+DefinitionView = Callable[[OperatorPage, HttpRequest, Definition], HttpResponse]
+
+
+class DefinitionAdmin(OperatorPage):
+    """Those who may only start some workflows see just those, and only their forms."""
+
+    list_select_related = ("current",)
+    search_fields = ("name",)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.sees_all(request) or bool(catalogue.startable(request))
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return access.holds(request.user, "add_definition")
+
+    def sees_all(self, request: HttpRequest) -> bool:
+        return catalogue.may_read(request.user) or access.holds(request.user, "add_run")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Definition]:
+        found = Definition.objects.exclude(current=None)
+        return (
+            found if self.sees_all(request) else found.filter(name__in=catalogue.startable(request))
+        )
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        @admin.display(description=_("run"))
+        def start(each: Definition) -> str:
+            if access.holds(request.user, "add_run") or each.name in catalogue.startable(request):
+                address = self.url("definition_start", each.pk)
+                return format_html('<a class="wf-act" href="{}">{}</a>', address, _("Start"))
+            return ""
+
+        details = ("version", "source", "published") if catalogue.may_read(request.user) else ()
+        return ("name", "description", *details, start)
+
+    def routes(self) -> Mapping[str, tuple[str, View]]:
+        def about_one(view: DefinitionView) -> View:
+            return lambda request, key: view(self, request, self.find(request, key))
+
+        views: dict[str, DefinitionView] = {
+            "edit": editor.edit,
+            "try": starting.try_input,
+            "start": starting.start_run,
+        }
+        return {name: (f"<int:key>/{name}/", about_one(view)) for name, view in views.items()}
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        allow(self.has_view_permission(request))
+        catalogue.store_code()
+        return super().changelist_view(request, extra_context)
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return editor.edit(self, request, None)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        definition = self.find(request, object_id)
+        allow(request.method != "POST")
+        if not catalogue.may_read(request.user):
+            return HttpResponseRedirect(self.url("definition_start", definition.pk))
+        current = catalogue.version_of(definition)
+        shown = catalogue.version_of(definition, request.GET.get("version"))
+        against = request.GET.get("against") or (
+            str(shown.number - 1) if shown.number > 1 else None
+        )
+        other = catalogue.version_of(definition, against) if against else None
+        context = {
+            "title": definition.name,
+            "definition": definition,
+            "current": current,
+            "shown": shown,
+            "other": other,
+            "versions": definition.versions.defer("document").order_by("-number"),
+            "picture": picture(shown.graph),
+            "text": documents.dump(shown.document),
+            "differences": differences(other.graph, shown.graph) if other else None,
+            "in_code": definition.name in registry.workflows,
+            "may_start": access.may_start(request.user, current.graph),
+        }
+        return self.render(request, "workflows/operating/definition.html", context)
+
+    @admin.display(description=_("description"))
+    def description(self, each: Any) -> str:
+        document = each.current.document
+        return Truncator(document.get("description") or document.get("title", "")).chars(140)
+
+    @admin.display(description=_("version"))
+    def version(self, each: Any) -> int:
+        return int(each.current.number)
+
+    @admin.display(description=_("defined in"))
+    def source(self, each: Definition) -> str:
+        return "Python" if each.name in registry.workflows else str(_("a document"))
+
+    @admin.display(description=_("published"))
+    def published(self, each: Any) -> str:
+        return from_now(each.current.published_at)

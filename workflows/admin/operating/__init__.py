@@ -1,0 +1,1 @@
+"""What the pages for runs, waits, workflows and reports have in common."""

@@ -1,0 +1,58 @@
+"""Lists that cost the same however long the table is."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Any, cast
+
+from django.contrib import admin
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from workflows.approvals import access
+from workflows.models import Definition
+
+REACH = 10_000  # the most rows that a list counts, pages through or searches
+
+
+def count(rows: QuerySet[Any]) -> int:
+    """At most ``REACH``."""
+    return rows.order_by().values("pk")[:REACH].count()
+
+
+def horizon(rows: QuerySet[Any], column: str) -> datetime | None:
+    """The time of the last of these ordered rows that is within reach, if they go that far."""
+    return next(iter(rows.values_list(column, flat=True)[REACH - 1 : REACH]), None)
+
+
+class BoundedPaginator(Paginator):  # type: ignore[type-arg]
+    @cached_property
+    def count(self) -> int:
+        return count(cast(QuerySet[Any], self.object_list))
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.count == REACH
+
+
+class ColumnFilter(admin.SimpleListFilter):
+    """One of some known values. Django's own filter would read the table to list them."""
+
+    column = ""
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if self.value() is None:
+            return queryset
+        known = self.value() in dict(self.lookup_choices)
+        return queryset.filter(**{self.column: self.value()}) if known else queryset.none()
+
+
+class WorkflowFilter(ColumnFilter):
+    title = _("workflow")
+    parameter_name = column = "workflow"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        if not access.holds(request.user, "view_run"):
+            return []
+        return list(Definition.objects.values_list("name", "name"))

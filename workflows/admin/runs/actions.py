@@ -1,0 +1,136 @@
+"""Each action is a page that says what will happen, then one command to the engine."""
+
+from typing import Any
+
+from django import forms
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from workflows.admin.operating.page import OperatorPage, allow
+from workflows.admin.operating.sheets import DataField, InputSheet, ReasonSheet, Sheet
+from workflows.approvals import access, display
+from workflows.engine.commands import repair, runs
+from workflows.graph import limits
+from workflows.models import NodeRecord, Run
+
+
+class ResultSheet(Sheet):
+    result = DataField(label=gettext_lazy("Result"))
+
+
+class CommentSheet(Sheet):
+    text = forms.CharField(
+        label=gettext_lazy("Comment"), max_length=limits.COMMENT, widget=forms.Textarea({"rows": 3})
+    )
+
+
+def is_requester_or(user: Any, run: Run, codename: str) -> bool:
+    return access.is_requester(user, run) or access.holds(user, codename)
+
+
+def may_comment(user: Any, run: Run) -> bool:
+    return access.holds(user, "comment_run") or access.takes_part(user, run)
+
+
+def cancel(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
+    allow(is_requester_or(request.user, run, "cancel_run"))
+    why = ReasonSheet(request)
+    return page.ask(
+        request,
+        [why],
+        lambda: _back(page, runs.cancel(run, user=request.user, **why.cleaned_data)),
+        run=run,
+        title=_("Cancel this run?"),
+        intro=_(
+            "Its open requests close at once and nothing more starts. Steps that have a "
+            "compensation are undone. A cancelled run cannot be reopened."
+        ),
+        button=_("Cancel the run"),
+        danger=True,
+        done=_("The run is being cancelled."),
+    )
+
+
+def retry(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
+    allow(access.holds(request.user, "retry_run"))
+    record, why, user = _record(request, run), ReasonSheet(request), request.user
+    return page.ask(
+        request,
+        [why],
+        lambda: _back(page, repair.retry(run, record.name, user=user, **why.cleaned_data)),
+        run=run,
+        title=_('Retry "%s"?') % record.name.removeprefix(":"),
+        intro=_("It runs again, and so does whatever was skipped or undone because of it."),
+        error=record.error,
+        button=_("Retry"),
+        done=_('"%s" is being retried.') % record.name.removeprefix(":"),
+    )
+
+
+def set_result(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
+    allow(access.holds(request.user, "set_result"))
+    record, what, why = _record(request, run), ResultSheet(request), ReasonSheet(request)
+
+    def command() -> str:
+        given = {**what.cleaned_data, **why.cleaned_data}
+        return _back(page, repair.set_result(run, record.name, user=request.user, **given))
+
+    return page.ask(
+        request,
+        [what, why],
+        command,
+        run=run,
+        title=_('Set the result of "%s"') % record.name.removeprefix(":"),
+        intro=_("It counts as a success with this result, and the run goes on. No handler runs."),
+        error=record.error,
+        button=_("Set the result"),
+        done=_("The result has been set."),
+    )
+
+
+def resubmit(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
+    allow(is_requester_or(request.user, run, "resubmit_run"))
+    sheet = InputSheet(request, run.graph, run.input)
+    return page.ask(
+        request,
+        [sheet],
+        lambda: _back(page, runs.resubmit(run, user=request.user, input=sheet.input)),
+        run=run,
+        title=_("Resubmit"),
+        intro=_("Every approval is asked for again, and the approvers see what has changed."),
+        values=feedback_of(run),
+        button=_("Resubmit"),
+        done=_("The run has been resubmitted."),
+    )
+
+
+def comment(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
+    allow(may_comment(request.user, run))
+    if request.method != "POST":
+        return HttpResponseRedirect(_back(page, run))
+    sheet = CommentSheet(request)
+
+    def command() -> str:
+        runs.comment(run, sheet.cleaned_data["text"], user=request.user)
+        return _back(page, run)
+
+    words = {"title": _("Comment"), "button": _("Add comment")}
+    return page.ask(request, [sheet], command, run=run, done=_("Comment added."), **words)
+
+
+def feedback_of(run: Run) -> list[display.Value]:
+    labels, given = {"by": _("Sent back by"), "comment": _("Comment")}, run.next_round or {}
+    return [display.value_of(label, given[key]) for key, label in labels.items() if given.get(key)]
+
+
+def _record(request: HttpRequest, run: Run) -> NodeRecord:
+    name = request.GET.get("node", "")
+    record = None if "\0" in name else run.nodes.filter(name=name).first()
+    if record is None:
+        raise Http404
+    return record
+
+
+def _back(page: OperatorPage, run: Run) -> str:
+    return page.url("run_change", run.pk)

@@ -1,0 +1,161 @@
+"""Everything that is waiting, oldest first, and sending the event that a wait is for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
+from django.db.models import Q, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import get_object_or_404
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from workflows import clock
+from workflows.admin.operating import waiting
+from workflows.admin.operating.lists import ColumnFilter, WorkflowFilter, horizon
+from workflows.admin.operating.page import OperatorPage, View, allow
+from workflows.admin.operating.sheets import DataField, Sheet, once
+from workflows.approvals import access, display
+from workflows.engine.commands.events import send_event
+from workflows.exceptions import Conflict
+from workflows.graph import limits
+from workflows.models import Wait
+from workflows.models.waits import address_of
+from workflows.templatetags.workflow_tags import badge
+from workflows.templatetags.workflow_times import from_now
+
+
+class KindFilter(ColumnFilter):
+    title = _("kind")
+    parameter_name = column = "kind"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return list(Wait.Kind.choices)
+
+
+class RunWorkflowFilter(WorkflowFilter):
+    column = "run__workflow"
+
+
+class WaitList(ChangeList):
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+        words, may_send = waiting.explain(self.result_list), access.holds(request.user, "add_event")
+        for wait in self.result_list:
+            wait.words, wait.may_send = words[wait.id], may_send and wait.kind == Wait.Kind.EVENT
+
+
+class EventSheet(Sheet):
+    name = forms.ChoiceField(label=_("Event"))
+    data = DataField(label=_("Data"))  # type: ignore[assignment]
+    error = forms.CharField(
+        label=_("Error"), help_text=_("If you give one, the node fails."), required=False
+    )
+    id = once()
+
+
+class WaitAdmin(OperatorPage):
+    list_display = ("name", "of_run", "kind", "waits_for", "since", "until")
+    list_filter = (KindFilter, RunWorkflowFilter)
+    lookups = ("kind", "workflow")
+    ordering = ("opened_at",)
+    search_fields = ("title",)
+    search_help_text = _("An event's key; or a title among the oldest 10,000 waits.")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Wait]:
+        waits = Wait.objects.open().filter(kind__in=Wait.Kind.values)
+        return waits if self.has_view_permission(request) else waits.none()
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return WaitList
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Wait], search_term: str
+    ) -> tuple[QuerySet[Wait], bool]:
+        term = search_term.strip()
+        if term and (keyed := queryset.filter(address=address_of(key=term))).exists():
+            return keyed.prefetch_related("run"), False
+        # The index is in order only within a kind, so bound how many rows have to be sorted.
+        kinds = (queryset.filter(kind=kind).order_by("opened_at") for kind in Wait.Kind.values)
+        if newest := min(
+            filter(None, (horizon(each, "opened_at") for each in kinds)), default=None
+        ):
+            queryset = queryset.filter(opened_at__lte=newest)
+        if term:
+            queryset = queryset.filter(Q(title__icontains=term) | Q(run__title__icontains=term))
+        return queryset.prefetch_related("run"), False
+
+    def routes(self) -> Mapping[str, tuple[str, View]]:
+        return {"send": ("<uuid:wait_id>/send/", self.send_view)}
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        allow(self.has_view_permission(request) and request.method != "POST")
+        try:
+            wait = get_object_or_404(Wait, pk=object_id)  # it may have closed since it was listed
+        except forms.ValidationError:
+            raise Http404 from None
+        return HttpResponseRedirect(self.url("run_change", wait.run_id))
+
+    def send_view(self, request: HttpRequest, wait_id: Any) -> HttpResponse:
+        allow(access.holds(request.user, "add_event"))
+        visible = Wait.objects.filter(run__in=access.visible_runs(request.user))
+        wait, sheet = get_object_or_404(visible, pk=wait_id, kind="event"), EventSheet(request)
+        sheet.fields["name"].choices = [(name, name) for name in wait.events]  # type: ignore[attr-defined]
+
+        def command() -> str:
+            given = {**sheet.cleaned_data, "error": sheet.cleaned_data["error"] or None}
+            _require_next_in_line(wait, given["name"])
+            source = f"admin:{request.user.get_username()}"[: limits.NAME]
+            send_event(**given, key=wait.key, run=None if wait.key else wait.run_id, source=source)
+            return self.url("run_change", wait.run_id)
+
+        return self.ask(
+            request,
+            [sheet],
+            command,
+            run=wait.run,
+            title=_('Send the event for "%s"') % wait.title,
+            intro=_("The run goes on as if the event had come from outside."),
+            values=[display.Value(str(_("Key")), wait.key)] if wait.key else [],
+            button=_("Send the event"),
+            done=_("The event has been sent."),
+        )
+
+    @admin.display(description=_("wait"))
+    def name(self, wait: Wait) -> str:
+        return wait.title
+
+    @admin.display(description=_("run"))
+    def of_run(self, wait: Wait) -> str:
+        return wait.run.title
+
+    @admin.display(description=_("waiting for"))
+    def waits_for(self, wait: Any) -> str:
+        extra = badge("blocked", str(_("Too few approvers"))) if wait.shortfall else ""
+        if wait.may_send:
+            link = '<a class="wf-act" href="{}">{}</a>'
+            return format_html(
+                "{} " + link, wait.words, self.url("wait_send", wait.pk), _("Send the event")
+            )
+        return format_html("{} {}", wait.words, extra)
+
+    @admin.display(description=_("since"))
+    def since(self, wait: Wait) -> str:
+        return from_now(wait.opened_at)
+
+    @admin.display(description=_("until"))
+    def until(self, wait: Wait) -> str:
+        when = from_now(wait.deadline)
+        return badge("timed_out", when) if wait.is_late(clock.now()) else when
+
+
+def _require_next_in_line(wait: Wait, name: str) -> None:
+    """Otherwise the event would end some other wait than the one on the screen."""
+    if not wait.is_open or wait.is_late(clock.now()):
+        raise Conflict(str(_("This wait is over, so the event was not sent.")))
+    older = Wait.objects.open().filter(address=wait.address, opened_at__lt=wait.opened_at)
+    if any(name in events for events in older.values_list("events", flat=True)):
+        message = _("An older wait would take this event. End that one, or set this one's result.")
+        raise Conflict(str(message))

@@ -1,0 +1,155 @@
+"""The path that an input would take if every step succeeded and everybody said yes.
+
+No handler runs and nothing is stored. What hangs on a result that was not supplied is *unknown*.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from workflows.approvals import naming, people
+from workflows.approvals.requests import Request
+from workflows.engine import scope
+from workflows.exceptions import InvalidInput, WorkflowError
+from workflows.graph.expressions import ExpressionError, evaluate, holds
+from workflows.graph.planner import Planner
+from workflows.graph.schema import Approval, Choice, Node, Repeatable
+from workflows.graph.statuses import Status
+from workflows.graph.structure import Graph
+from workflows.models import Approver, Run, Wait
+from workflows.models.approvals import Role
+
+UNKNOWN = "unknown"
+
+
+@dataclass
+class Panel:
+    """Who would be asked, in one request."""
+
+    names: list[str]
+    quorum: int
+    item: Any = None
+    calls: list[str] = field(default_factory=list)  # handlers that would name or bar others
+
+    @property
+    def is_short(self) -> bool:
+        return not self.calls and len(self.names) < self.quorum
+
+
+@dataclass
+class Forecast:
+    name: str
+    status: str = UNKNOWN
+    wave: int | None = None
+    outcome: str | None = None
+    error: str | None = None
+    doubt: str | None = None  # what could not be worked out
+    count: int | None = None  # of a for_each
+    panels: list[Panel] = field(default_factory=list)
+
+
+def forecast(graph: Graph, run: Run, results: Mapping[str, Any]) -> dict[str, Forecast]:
+    """``run`` is unsaved. ``results`` holds what to suppose that some nodes return; for a node
+    that waits for one of several events, the event's name."""
+    return _Trial(graph, run, results).go()
+
+
+class _NotKnown(Exception):
+    pass
+
+
+class _Results(Mapping[str, Any]):
+    def __init__(self) -> None:
+        self.found: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if self.found[name] is _NotKnown:
+            raise _NotKnown(name)
+        return self.found[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.found
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.found)
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+
+class _Trial:
+    def __init__(self, graph: Graph, run: Run, supposed: Mapping[str, Any]) -> None:
+        self.graph, self.run, self.supposed, self.results = graph, run, supposed, _Results()
+        self.scope = {**scope.variables(run), "results": self.results, "item": None}
+        self.directory = cache(people.named_by)
+
+    def go(self) -> dict[str, Forecast]:
+        forecasts = {name: Forecast(name) for name in self.graph.nodes}
+        ended: dict[str, Forecast] = {}
+        planner = Planner(self.graph, ended.get, lambda name: name not in ended)
+        for name in self.graph.depth:
+            each, verdict = forecasts[name], planner.decide(name)
+            if verdict and verdict.action == "skip":
+                each.status, each.error = Status.SKIPPED, verdict.cause
+            elif verdict:
+                each.wave = verdict.wave
+                self.start(each, self.graph.nodes[name])
+            if each.status != UNKNOWN:
+                ended[name] = each
+        return forecasts
+
+    def start(self, each: Forecast, node: Node) -> None:
+        try:
+            if node.when and not holds(node.when, self.scope):
+                each.status, self.results.found[each.name] = Status.WAIVED, None
+            else:
+                self.work(each, node)
+        except (ExpressionError, WorkflowError) as error:
+            if isinstance(error.__cause__, _NotKnown):
+                each.doubt = _('It depends on the result of "%s".') % error.__cause__
+            else:
+                each.status, each.error = Status.FAILED, str(error)
+
+    def work(self, each: Forecast, node: Node) -> None:
+        result = self.supposed.get(each.name, _NotKnown)
+        if isinstance(node, Choice):
+            true = (name for name, test in node.cases.items() if holds(test, self.scope))
+            result = each.outcome = next(true, None)
+            if result is None:
+                raise InvalidInput(_("No case is true. Add one whose condition is `true`."))
+        elif len(node.outcomes) == 1:
+            [each.outcome] = node.outcomes
+        elif result in node.outcomes:
+            each.outcome, result = result, _NotKnown
+        elif node.outcomes:
+            each.doubt = _("It depends on which event comes first: %s.") % ", ".join(node.outcomes)
+            return
+        items = [None]
+        if isinstance(node, Repeatable) and node.for_each:
+            items = self.items(node, node.for_each)
+            each.count = len(items)
+        if isinstance(node, Approval):
+            each.panels = [self.panel(node, item) for item in items]
+        each.status, self.results.found[each.name] = Status.SUCCESS, result
+
+    def items(self, node: Node, source: str) -> list[Any]:
+        items = evaluate(source, self.scope)
+        if not isinstance(items, list | tuple):
+            raise InvalidInput(_('for_each needs a list, which "%s" is not.') % source)
+        if not items and node.type != "step":
+            raise InvalidInput(_('"%s" is empty, so nothing would be decided.') % source)
+        return list(items)
+
+    def panel(self, node: Approval, item: Any) -> Panel:
+        seen, nobody = {**self.scope, "item": item}, {name: list[str]() for name in node.calls}
+        roles = [(each, Role.APPROVER) for each in naming.resolve(node.approvers, seen, nobody)]
+        roles += [(each, Role.EXCLUDED) for each in naming.resolve(node.exclude, seen, nobody)]
+        if not node.allow_requester:
+            roles.append((f"user:{self.run.requester_id}", Role.REQUESTER))
+        approvers = [Approver(principal=principal, role=role) for principal, role in roles]
+        voters = Request(self.run, Wait(), approvers).still_to_vote(self.directory)
+        quorum = max(len(voters), 1) if node.quorum == "all" else node.quorum
+        return Panel([person.name for person in voters], quorum, item, node.calls)
