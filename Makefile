@@ -10,6 +10,9 @@ DRIVER = $(if $(filter postgres%,$(DATABASE_URL)),$(VENV)/.postgresql) \
 test: $(VENV)/.test $(DRIVER)
 	$(BIN)/python -m pytest $(if $(SLOW),,-m "not slow") $(ARGS)
 
+demo: $(VENV)/.demo $(DRIVER)
+	@PORT='$(PORT)' exec $(BIN)/python manage.py demo
+
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

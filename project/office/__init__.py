@@ -1,0 +1,1 @@
+"""The example to read: expense claims and contracts, using only public names."""
