@@ -10,7 +10,7 @@ USUAL_LIMITS = {"travel": 2000, "meals": 150, "equipment": 3000}
 
 expense = Workflow(
     "expense",
-    title="Expense claim: {subject.purpose}",
+    title="{subject.purpose}, {subject.amount}",
     # A change to any of these voids the approvals, so what was approved is what is paid.
     subject={
         "model": Claim,
@@ -39,7 +39,6 @@ def duplicates(ctx: Context) -> dict[str, str]:
 
 manager = expense.approval(
     "manager",
-    title="Manager: {subject.purpose}",
     description="{results.policy.finding} {results.duplicates.finding}",
     after=[policy, duplicates],
     approvers="group:Managers",
@@ -50,7 +49,6 @@ manager = expense.approval(
 )
 finance = expense.approval(
     "finance",
-    title="Finance: {subject.purpose}",
     after=manager,
     when="subject.amount > 1000",
     approvers="group:Finance",
@@ -91,7 +89,6 @@ review = Workflow(
 )
 legal = review.approval(
     "legal",
-    title="Legal: contract with {subject.counterparty}",
     approvers="group:Legal",
     quorum=2,
     exclude="from:subject.owner",
@@ -99,7 +96,6 @@ legal = review.approval(
 )
 security = review.approval(
     "security",
-    title="Security: contract with {subject.counterparty}",
     approvers="group:Security",
     exclude="from:subject.owner",
     allow_send_back=True,
@@ -107,7 +103,7 @@ security = review.approval(
 )
 review.approval(
     "counsel",
-    title="Outside counsel: contract with {subject.counterparty}",
+    title="Outside counsel",
     description="Legal and Security have approved these terms.",
     after=[legal, security],
     approvers="email:counsel@example.org",  # no account: they decide by the link in their mail

@@ -70,7 +70,7 @@ def test_the_example_application_passes_its_own_tests(options):
         "project.settings",
         "project/office/tests.py",
     ]
-    result = subprocess.run(command, **options)
+    result = subprocess.run([*command, "--no-migrations"], **options)
     assert result.returncode == 0, result.stdout
 
 
@@ -114,7 +114,7 @@ def test_a_claim_is_submitted_approved_and_paid_and_kept_over_a_restart(chromium
         inspect(page, "demo-paid")
 
         page.get_by_role("link", name="Mail").click()
-        page.get_by_role("link", name="Completed: Expense claim: Conference").click()
+        page.get_by_role("link", name="Completed: Conference in Lisbon").click()
         expect(page.frame_locator("iframe").get_by_text("1,200.00")).to_be_visible()
     with demo(options):
         page.goto(url)

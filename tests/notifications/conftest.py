@@ -49,9 +49,14 @@ def endpoint(configure):
 
 
 @pytest.fixture
-def silent_port():
+def silent():
     with servers.silent_server() as server:
-        yield server.getsockname()[1]
+        yield server
+
+
+@pytest.fixture
+def silent_port(silent):
+    return silent.getsockname()[1]
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from workflows.models import Delivery
 
 
 def test_a_hung_mail_server_and_endpoint_delay_nothing_else(
-    mailing_cluster, silent_port, endpoint, configure, max_
+    mailing_cluster, silent, silent_port, endpoint, configure, max_
 ):
     urls = [f"http://127.0.0.1:{silent_port}/", endpoint.url]
     configure(WEBHOOKS=[{"URL": url, "SECRET": SECRET} for url in urls])
@@ -21,12 +21,12 @@ def test_a_hung_mail_server_and_endpoint_delay_nothing_else(
     mailing_cluster(silent_port)
     run = workflows.start("flow")
     reaches(run, "paused")
-    stuck = Delivery.objects.filter(status="pending", attempts=1, error=None)
-    eventually(lambda: endpoint.received and stuck.count() >= 2)
-    workflows.approve(wait(run, "a"), user=max_)
-    eventually(lambda: Delivery.objects.filter(status="sent").count() == 3)
-    assert endpoint.received[-1].json["type"] == "run_finished"
-    assert stuck.count() == 2  # both first attempts are hanging still
+    with silent.accept()[0], silent.accept()[0]:  # the mail, and the first webhook
+        workflows.approve(wait(run, "a"), user=max_)
+        eventually(lambda: len(endpoint.received) == 3)
+        assert endpoint.received[-1].json["type"] == "run_finished"
+        hanging = Delivery.objects.filter(kind="approval_requested", status="pending", error=None)
+        assert hanging.count() == 2
 
 
 @pytest.mark.slow

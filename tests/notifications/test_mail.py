@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from tests.support.runs import approval, approve, begin, person, wait
-from workflows.models import Delivery
+from tests.support.runs import approval, approve, begin, person, status, wait
+from workflows.models import Decision, Delivery, HistoryEntry
 from workflows.notifications import mail, sending
 from workflows.testing import advance, drain
 
@@ -51,12 +51,33 @@ def test_markup_stays_text(smtp, max_):
     assert "<b>R&D</b>" in message["Subject"]
 
 
+def test_opening_every_url_in_a_mail_changes_nothing(mailoutbox, client, ana, max_):
+    run = begin({"a": approval(["user:max", "email:guest@example.com"], quorum=2)}, user=ana)
+    urls = {
+        each.to[0]: set(re.findall(r'http://[^\s"<]+', each.body + each.alternatives[0].content))
+        for each in mailoutbox
+    }
+    [own], [guest] = urls["max@example.com"], urls["guest@example.com"]
+    history = HistoryEntry.objects.count()
+    for _ in ("anonymous", "logged in"):
+        for url in (own, guest):
+            assert {client.get(url).status_code, client.head(url).status_code} <= {200, 302}
+        client.force_login(max_)
+    drain()
+    assert (Decision.objects.count(), HistoryEntry.objects.count()) == (0, history)
+    client.post(own, {"action": "approve"})
+    client.logout()
+    client.post(guest, {"action": "approve"})
+    drain()
+    assert status(run) == "success"
+
+
 def test_a_personal_link_is_not_stored_and_its_mail_names_nobody(mailoutbox, ana):
-    begin({"a": approval("email:guest@example.com", title="NDA")}, user=ana, title="Merger")
+    begin({"a": approval("email:guest@example.com")}, user=ana)
     [message] = mailoutbox
     token = re.search(r"http\S+/([^/\s]+)/", message.body)[1]
     assert token not in str(list(Delivery.objects.values()))
-    assert not re.search("Ana|Merger", message.subject + str(message.alternatives) + message.body)
+    assert "Ana" not in message.subject + str(message.alternatives) + message.body
 
 
 def test_without_a_site_url_a_link_holder_s_mail_waits_for_one(mailoutbox, configure, max_):

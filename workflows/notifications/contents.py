@@ -26,6 +26,7 @@ def context_for(delivery: Delivery, person: Person) -> Context | None:
     return {
         **context,
         "kind": delivery.kind,
+        "headline": wording.headline(delivery),
         "run": run,
         "recipient": person,
         "lines": list(display.lines(context["values"])),
@@ -47,13 +48,11 @@ def _request(delivery: Delivery, run: Run, person: Person) -> Context | None:
     if not person.has_account:
         if url is None:
             raise ImproperlyConfigured('Deciding by link needs WORKFLOWS["SITE_URL"].')
-        # They are shown no more than their link shows.
-        return {**context, "headline": wording.headline(delivery, wait.title)}
+        return context  # no more than their link shows
     if run.requester_name:
         values.insert(0, Value(_("Requested by"), run.requester_name))
     return {
         **context,
-        "headline": wording.headline(delivery, wording.title_of_request(delivery)),
         "acting_for": voter.name if voter != person else None,
         "changes": display.changes_before(run, wait),
     }
@@ -61,7 +60,6 @@ def _request(delivery: Delivery, run: Run, person: Person) -> Context | None:
 
 def _run(delivery: Delivery, run: Run, person: Person) -> Context | None:
     context: Context = {
-        "headline": wording.headline(delivery),
         "title": run.title,
         "url": site.absolute(links.run_path(run)),
         "action": _("See the details"),

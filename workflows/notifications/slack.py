@@ -14,8 +14,7 @@ _LONGEST = 590  # characters. Escaping can make five of one, and Slack takes 3,0
 
 def message(delivery: Delivery, url: str | None) -> dict[str, Any]:
     facts = delivery.facts
-    title = wording.title_of_request(delivery) if facts["approval"] else None
-    headline = _escaped(wording.headline(delivery, title))
+    headline = _escaped(wording.headline(delivery))
     detail = facts["run"]["reason"] if delivery.kind == "run_blocked" else None
     detail = facts["decision"]["comment"] if facts["decision"] else detail
     # Users' text goes only into plain_text, where Slack reads no markup.

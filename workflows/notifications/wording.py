@@ -23,17 +23,21 @@ _SENTENCES = {
 }
 
 
-def headline(delivery: Delivery, title: str | None = None) -> str:
+def headline(delivery: Delivery) -> str:
     """On one line, whatever the title holds."""
     facts: dict[str, Any] = delivery.facts
     run, decision = facts["run"], facts["decision"] or {}
     how = decision.get("verdict", run["status"])
     sentence = _SENTENCES.get(delivery.kind) or _SENTENCES[f"{delivery.kind}:{how}"]
-    values = {"title": title or run["title"], "name": decision.get("by_name")}
+    values = {"title": _title(delivery), "name": decision.get("by_name")}
     return " ".join((sentence % values).split())
 
 
-def title_of_request(delivery: Delivery) -> str:
+def _title(delivery: Delivery) -> str:
     """A request's own title, such as "Finance", may not say which run it belongs to."""
-    run, request = delivery.facts["run"]["title"], delivery.facts["approval"]["title"]
-    return str(request) if run in request else f"{run} ({request})"
+    run, request = delivery.facts["run"], delivery.facts["approval"]
+    if request is None or delivery.kind == "sent_back":
+        return str(run["title"])
+    if run["title"] in request["title"]:
+        return str(request["title"])
+    return f"{run['title']} ({request['title']})"
