@@ -3,7 +3,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from django.db import DatabaseError, transaction
+from django.db import DatabaseError, DataError, IntegrityError, transaction
 
 from workflows.models import Run, sql
 
@@ -12,6 +12,7 @@ T = TypeVar("T")
 _PATIENCE = 30  # seconds
 _POSTGRESQL = ("40001", "40P01")  # serialization failure, deadlock
 _MYSQL = (1205, 1213)  # lock wait timeout, deadlock
+_MYSQL_BAD_TEXT = 1366  # a column's character set cannot hold it
 
 
 def atomically(work: Callable[[], T]) -> T:
@@ -40,3 +41,8 @@ def is_contention(error: BaseException) -> bool:
         or getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
         or (bool(error.args) and error.args[0] in _MYSQL)
     )
+
+
+def is_refusal(error: DatabaseError) -> bool:
+    """Whether the database will not take these values, so that trying again is futile."""
+    return isinstance(error, DataError | IntegrityError) or error.args[:1] == (_MYSQL_BAD_TEXT,)

@@ -14,6 +14,7 @@ from workflows import clock
 from workflows.engine import due
 from workflows.engine.changes import CHANNEL
 from workflows.engine.execution.claims import QUICK
+from workflows.engine.execution.store import needing_us
 from workflows.models import sql
 from workflows.worker import outages, shift
 from workflows.worker.board import Board
@@ -28,6 +29,7 @@ class DueBroker(Broker):  # type: ignore[misc]
         super().__init__("workflows")
         self.board = board
         self._sent = 0
+        self._looked_for_needs = 0.0
         self._listening: Any = None
         self._heard: deque[Any] = deque(maxlen=1)
         task = {"id": "shift", "name": "shift", "func": shift.work, "args": (), "kwargs": {}}
@@ -70,6 +72,10 @@ class DueBroker(Broker):  # type: ignore[misc]
             if any(slot.fruitless for slot in workers):  # somebody holds the due run's lock
                 self._sleep(_POLL, listen=True)
             return True
+        if now - self._looked_for_needs > _SAFETY_POLL:
+            self._looked_for_needs = now
+            if needing_us():
+                return True
         longest = _POLL if awake or not self._listening else _SAFETY_POLL
         return bool(self._heard) or self._sleep(min(-overdue, longest), listen=True)
 

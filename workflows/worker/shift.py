@@ -83,10 +83,7 @@ class SupervisedRunner(Runner):
         finally:
             slot.began = 0
             slot.expect_progress()
-        if (
-            isinstance(error, TimedOut)
-            and sum(not each.daemon for each in threading.enumerate()) > 1
-        ):
+        if isinstance(error, TimedOut) and _has_other_threads():
             self.board.stop()  # only this process's end stops a handler that is in another thread
         if _drop_open_transaction() and not error:
             report = Report(kind="error", value="It left a transaction open, losing its writes.")
@@ -132,10 +129,17 @@ class SupervisedRunner(Runner):
                 try:
                     super().plan(claim=False)
                     self.board.ring()
-                except Exception as error:
-                    logger.warning("Could not hand claims back: %s", error)
+                except Error as error:
+                    outages.sit_out(error, unless=lambda: not self.slot.began)
+                except Exception:
+                    logger.exception("Could not hand claims back.")
+                    time.sleep(1)
                 finally:
                     connections.close_all()
+
+
+def _has_other_threads() -> bool:
+    return sum(not thread.daemon for thread in threading.enumerate()) > 1
 
 
 def _drop_open_transaction() -> bool:

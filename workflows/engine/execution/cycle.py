@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from functools import partial
 from uuid import UUID, uuid4
 
-from django.db import InterfaceError, OperationalError
+from django.db import DatabaseError, InterfaceError, OperationalError
 from django.utils.translation import gettext as _
 
 from workflows.engine import lookups
 from workflows.engine.changes import Changes
 from workflows.engine.execution.claims import Claim, Claimer
-from workflows.engine.execution.store import Store
+from workflows.engine.execution.store import PlanningFailed, Store, needing_us
 from workflows.engine.planning import status
 from workflows.engine.planning.advance import advance
 from workflows.engine.planning.attempts import Delivered
-from workflows.engine.transactions import atomically
+from workflows.engine.transactions import atomically, is_refusal
 from workflows.graph.values import scrub
 from workflows.models import Run
 from workflows.models.history import HistoryKind
@@ -38,11 +38,6 @@ class Planned:
     claims: list[Claim]
 
 
-class PlanningFailed(Exception):
-    def __init__(self, run_id: UUID) -> None:
-        self.run_id = run_id
-
-
 class Cycle:
     def __init__(self) -> None:
         self.worker_id = uuid4()
@@ -50,6 +45,7 @@ class Cycle:
         self._store = Store()
         self._committed = True
         self._limit = _MOST_RUNS
+        self._suspects: list[UUID] = []  # planned one at a time, to find the one at fault
         self._looked_for_needs = self.quiet_until = 0.0
 
     def turn(self, reports: list[Delivered], *, claim: bool) -> Planned:
@@ -58,7 +54,10 @@ class Cycle:
             planned = atomically(lambda: self._plan(reports, claim))
             self._committed = True
         except PlanningFailed as failure:
-            logger.exception("run=%s could not be planned", failure.run_id)
+            if len(failure.run_ids) > 1:
+                self._suspects = list(failure.run_ids)
+                return self.turn(reports, claim=claim)
+            logger.exception("run=%s could not be planned", *failure.run_ids)
             self.worker_id = uuid4()  # its reports are dropped, so let their leases run out
             planned = atomically(partial(_set_aside, failure))
         waiting = {report.run_id for report in reports}
@@ -77,8 +76,10 @@ class Cycle:
         held = set(by_run)
         if claim and time.monotonic() - self._looked_for_needs > 1:
             self._looked_for_needs = time.monotonic()
-            held.update(self._store.needing_us(changes))
+            held.update(needing_us())
         asks = claim and not (held and time.monotonic() < self.quiet_until)
+        if self._suspects:
+            held, asks = {self._suspects.pop()}, False
         states = self._store.lock(changes, held, self._limit if asks else 0)
         passed_over = 0
         for state in states:
@@ -96,7 +97,12 @@ class Cycle:
                 passed_over += 1
                 run.due_at = min(waiting_since or changes.now, changes.now)  # it keeps its turn
         claimer.finish()
-        changes.write()
+        try:
+            changes.write()
+        except DatabaseError as error:
+            if not is_refusal(error):
+                raise
+            raise PlanningFailed(*(state.run.id for state in states)) from error
         if asks and states and not passed_over and len(states) < self._limit:
             self.quiet_until = time.monotonic() + _GATHER
         # Behind slow steps, locking many runs to claim one would be wasted work.
@@ -107,7 +113,7 @@ class Cycle:
 
 def _set_aside(failure: PlanningFailed) -> Planned:
     """Block the one run that cannot be planned, so that all the others go on."""
-    changes, run = Changes(), lookups.lock_run(failure.run_id)
+    changes, run = Changes(), lookups.lock_run(*failure.run_ids)
     run.reason = scrub(_("This run could not be planned: %r") % (failure.__cause__,))
     if run.status != Run.Status.BLOCKED:
         changes.log(run, HistoryKind.BLOCKED, text=run.reason)

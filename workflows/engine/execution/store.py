@@ -6,6 +6,9 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
+from django.db import Error
+
+from workflows import clock
 from workflows.approvals import people
 from workflows.authoring import registry
 from workflows.engine import watching
@@ -17,6 +20,13 @@ from workflows.models.sql import M
 
 _LARGE = 50  # records; a run this large is worth remembering between its waits
 _REMEMBERED = 4
+
+
+class PlanningFailed(Exception):
+    """One of these runs is at fault."""
+
+    def __init__(self, *run_ids: UUID) -> None:
+        self.run_ids = run_ids
 
 
 class Store:
@@ -44,8 +54,7 @@ class Store:
             if run.id in self.states:
                 self.states[run.id].run = run
             else:
-                self.states[run.id] = RunState(run)
-                watching.watch(run.graph)
+                self.states[run.id] = _load(run)
         states = [self.states[key] for key in revisions]
         for state in states:
             state.begin(changes, directory)
@@ -53,11 +62,6 @@ class Store:
         for key in stale:
             self.states[key].absorb(records[key], waits[key])
         return states
-
-    def needing_us(self, changes: Changes) -> list[UUID]:
-        """Runs that another worker set aside for want of a handler which this one has."""
-        soon = Run.objects.filter(due_at__lte=changes.now + LOOK_AGAIN, needs__isnull=False)
-        return [key for key, name in soon.values_list("id", "needs") if name in registry.handlers]
 
     def keep(self, wanted: Collection[UUID]) -> None:
         """Forget the rest, so that a paused run costs a worker no memory."""
@@ -69,6 +73,22 @@ class Store:
         self.states = {
             key: self.states[key] for key in (*large[-_REMEMBERED:], *wanted) if key in self.states
         }
+
+
+def needing_us() -> list[UUID]:
+    """Runs that another worker set aside for want of a handler which this one has."""
+    soon = Run.objects.filter(due_at__lte=clock.now() + LOOK_AGAIN, needs__isnull=False)
+    return [key for key, name in soon.values_list("id", "needs") if name in registry.handlers]
+
+
+def _load(run: Run) -> RunState:
+    try:
+        watching.watch(run.graph)
+        return RunState(run)
+    except Error:
+        raise
+    except Exception as error:  # such as a subject's model that this release does not have
+        raise PlanningFailed(run.id) from error
 
 
 def _changed(since: dict[UUID, int | None]) -> list[sql.Statement]:
