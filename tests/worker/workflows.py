@@ -35,24 +35,6 @@ def gated(ctx):
     return os.getpid()
 
 
-@handler("gated_undo")
-def gated_undo(ctx):
-    gated(ctx)
-
-
-@handler("raise_amount")
-def raise_amount(ctx):
-    ctx.subject.amount += 1
-    ctx.subject.save()
-
-
-@handler("annotate")
-def annotate(ctx):
-    ctx.subject.note = ctx.node
-    ctx.subject.save(update_fields=["note"])
-    _write(ctx)
-
-
 @handler("async_misdeed")
 async def async_misdeed(ctx):
     if ctx.input["how"] == "await":
