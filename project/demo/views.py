@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib.auth import authenticate, login
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -37,4 +38,5 @@ def mailbox(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     """Everybody's mail, on one page."""
     mails = Mail.objects.all()[:50]
     shown = mails.first() if pk is None else get_object_or_404(Mail, pk=pk)
-    return render(request, "demo/mail.html", {"mails": mails, "shown": shown})
+    reader = shown and User.objects.filter(email=shown.to).first()
+    return render(request, "demo/mail.html", {"mails": mails, "shown": shown, "reader": reader})

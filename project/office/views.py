@@ -1,5 +1,6 @@
 """The requester's pages, for claims and contracts alike."""
 
+from decimal import Decimal
 from typing import Any
 
 from django.contrib import messages
@@ -69,5 +70,5 @@ def _find(form_class: Form, **filters: Any) -> Any:
 
 
 def _shown(subject: Any, name: str) -> Any:
-    label = getattr(subject, f"get_{name}_display", None)
-    return label() if label else getattr(subject, name)
+    value = getattr(subject, f"get_{name}_display", None) or getattr(subject, name)
+    return f"{value:,}" if isinstance(value, Decimal) else value  # the template calls a method

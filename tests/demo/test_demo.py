@@ -115,7 +115,10 @@ def test_a_claim_is_submitted_approved_and_paid_and_kept_over_a_restart(chromium
 
         page.get_by_role("link", name="Mail").click()
         page.get_by_role("link", name="Completed: Conference in Lisbon").click()
-        expect(page.frame_locator("iframe").get_by_text("1,200.00")).to_be_visible()
+        page.get_by_role("button", name="Continue as Ana").click()
+        expect(page.get_by_label("You are")).to_have_value("ana")
+        page.frame_locator("iframe").get_by_role("link", name="See the details").click()
+        expect(page.locator("h1")).to_contain_text("Conference in Lisbon")
     with demo(options):
         page.goto(url)
         expect(page.get_by_role("row", name="Conference in Lisbon")).to_contain_text("Paid")
