@@ -107,7 +107,7 @@ class Cycle:
             self.quiet_until = time.monotonic() + _GATHER
         # Behind slow steps, locking many runs to claim one would be wasted work.
         served = len(states) - passed_over
-        self._limit = max(served, 1) if passed_over else min(self._limit * 2, _MOST_RUNS)
+        self._limit = max(served, 1) if passed_over else min(self._limit * 8, _MOST_RUNS)
         return Planned(changes, {state.run.id for state in states}, claimer.claims)
 
 
