@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack, overload
+from uuid import NAMESPACE_OID, uuid5
 
 from django.apps import apps
 from django.db.models import Model
@@ -23,6 +24,7 @@ from workflows.authoring.node_options import (
 )
 from workflows.authoring.registry import H, Handler
 from workflows.exceptions import DefinitionError, Problem
+from workflows.graph import limits
 from workflows.graph.structure import Graph
 
 
@@ -140,9 +142,12 @@ class Workflow:
 
     def _register(self, suffix: str, function: Handler) -> str:
         # Named after the node, so that renaming a function does not strand a live run.
-        registry.handlers[self.name + suffix] = function
+        name = self.name + suffix
+        if len(name) > limits.NAME:
+            name = f"{name[: limits.NAME - 33]}~{uuid5(NAMESPACE_OID, name).hex}"
+        registry.handlers[name] = function
         self._graph = None
-        return self.name + suffix
+        return name
 
 
 def _data(value: Any) -> Any:

@@ -162,6 +162,9 @@ def is_null(node: ast.AST) -> bool:
 @lru_cache(maxsize=4096)
 def parse(source: str) -> ast.expr:
     """Raises ``SyntaxError``, and on absurd nesting ``RecursionError`` or ``MemoryError``."""
+    # Brackets let it span lines. Trying two kinds keeps "a) or (b" from closing them.
+    if getattr(ast.parse(f"[{source}\n]", mode="eval").body, "elts", None) == []:
+        raise SyntaxError("it is empty")
     source = f"({source.strip()}\n)"
     tree = ast.parse(source, mode="eval").body
     for node in ast.walk(tree):

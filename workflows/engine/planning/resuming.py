@@ -53,7 +53,8 @@ def _resume(state: RunState, record: NodeRecord, wait: Wait) -> None:
         case Wait.Status.APPROVED | Wait.Status.PASSED:
             succeed(state, record, wait.result)
         case Wait.Status.SET:
-            succeed(state, record, wait.result["data"], outcome=wait.events[0])
+            outcome = next(iter(state.graph.nodes[record.node].outcomes), None)
+            succeed(state, record, wait.result["data"], outcome=outcome)
         case Wait.Status.REJECTED:
             record.result = wait.result
             end(state, record, Status.REJECTED)

@@ -63,10 +63,22 @@ def _node(name: str, options: Any, problems: list[Problem]) -> Node:
     if not isinstance(kind, str) or kind not in NODE_TYPES:
         message = f'there is no node type "{kind}". {suggest(kind, NODE_TYPES)}'
         problems.append(Problem((*path, "type"), message))
+    elif "type" not in options and "handler" not in options and (meant := _meant(options)):
+        message = f"these options are not a step's. Add `type: {meant}`."
+        problems.append(Problem((*path, "type"), message))
     elif node := _salvage(NODE_TYPES[kind], options, path, problems):
         return node
     edges = {key: options[key] for key in ("after", "merge") if key in options}
     return _salvage(Node, edges, path, []) or Node()
+
+
+def _meant(options: dict[str, Any]) -> str | None:
+    """The type of a node whose author left it out."""
+    fitting = (
+        kind for kind, node in NODE_TYPES.items() if options.keys() <= set(node.model_fields)
+    )
+    kind = next(fitting, None)
+    return None if kind == "step" else kind
 
 
 def _salvage(
@@ -102,5 +114,6 @@ def _explain(model: type[Options], errors: list[ErrorDetails], path: Path) -> It
             message = str(error["ctx"]["error"])
         else:
             expected = error["msg"].removeprefix("Input should be ").split(" or instance of")[0]
+            expected = expected.replace("valid dictionary", "mapping")
             message = f"expected {expected}, but got {reprlib.repr(error['input'])}."
         yield Problem((*path, *where), message)

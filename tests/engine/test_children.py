@@ -1,0 +1,113 @@
+import pytest
+
+import workflows
+from tests.site.models import Entry
+from tests.support.runs import approval, begin, define, event, node, status, step
+from workflows import Conflict, NotAllowed, inbox
+from workflows.models import Run
+from workflows.testing import advance, drain
+
+pytestmark = pytest.mark.django_db
+
+
+def child(workflow="inner", **options):
+    return {"type": "workflow", "workflow": workflow, **options}
+
+
+def all_written():
+    return list(Entry.objects.order_by("id").values_list("node", flat=True))
+
+
+@pytest.fixture
+def inner(max_):
+    nodes = {"book": step("write", compensate="undo"), "boss": approval(after="book", timeout="1h")}
+    define({**nodes, "pay": step("write", after="boss", compensate="undo")}, "inner")
+    define({"down": child()}, "middle")
+
+
+def test_a_child_gets_its_input_and_requester_and_returns_its_results(calls, ana):
+    define({"look": step("spy")}, "inner", input={"n": {"type": "integer"}})
+    run = begin({"sub": child(for_each="['1', '2']", input={"n": "item"})}, user=ana)
+    assert sorted((ctx.input["n"], ctx.requester) for ctx in calls) == [(1, ana), (2, ana)]
+    assert node(run, "sub")["result"] == [{"look": "look"}] * 2
+
+
+def test_input_that_the_child_refuses_fails_the_node():
+    define({"look": step()}, "inner", input={"n": {"type": "integer"}})
+    run = begin({"sub": child(input={"n": "'many'"})})
+    assert "n: Enter a whole number" in node(run, "sub")["error"]
+    assert Run.objects.count() == 1
+
+
+def test_the_requester_cannot_approve_in_a_child(inner, max_):
+    run = begin({"sub": child("middle")}, user=max_)
+    with pytest.raises(NotAllowed, match="you submitted it"):
+        workflows.approve(Run.objects.get(workflow="inner").waits.get(), user=max_)
+    assert status(run) == "paused"
+
+
+@pytest.mark.parametrize("ending", ["success", "rejected", "timed_out", "cancelled"])
+def test_a_node_ends_as_its_child_does(ending, inner, max_):
+    run = begin({"sub": child("middle"), "ship": step("write", after="sub")})
+    request = inbox(max_).get()
+    if ending == "cancelled":
+        workflows.cancel(request.run_id)
+    elif ending != "timed_out":
+        (workflows.approve if ending == "success" else workflows.reject)(request, user=max_)
+    advance("1h")
+    assert {each.status for each in Run.objects.all()} == {ending}
+    assert node(run, "sub")["status"] == ending
+    assert all_written()[1:] == (["pay", "ship"] if ending == "success" else ["undo book"])
+
+
+def test_cancelling_closes_the_waits_of_every_descendant_at_once(inner, max_):
+    run = begin({"sub": child("middle")})
+    workflows.cancel(run)
+    assert not inbox(max_).exists()
+    drain()
+    assert [each.status for each in Run.objects.all()] == ["cancelled"] * 3
+
+
+def test_a_child_starts_no_step_once_its_parent_is_cancelled(inner, max_):
+    run = begin({"sub": child("middle")})
+    workflows.approve(inbox(max_).get(), user=max_)
+    workflows.cancel(run)
+    drain()
+    assert all_written() == ["book", "undo book"]
+
+
+def test_a_stop_in_the_parent_cancels_the_child(inner, max_):
+    run = begin({"sub": child(), "paid": event(timeout="1m")})
+    advance("1m")
+    assert (status(run), inbox(max_).count(), all_written()[1:]) == ("timed_out", 0, ["undo book"])
+
+
+def test_the_steps_of_a_child_that_succeeded_are_undone_in_their_place(inner, max_):
+    run = begin(
+        {
+            "first": step("write", compensate="undo"),
+            "sub": child("middle", after="first"),
+            "last": step("write", after="sub", compensate="undo"),
+            "x": step("fail", after="last"),
+        }
+    )
+    workflows.approve(inbox(max_).get(), user=max_)
+    drain()
+    assert all_written()[4:] == ["undo last", "undo pay", "undo book", "undo first"]
+    assert status(run) == "failed"
+
+
+def test_a_failed_child_is_retried_through_its_parent(inner, max_):
+    run = begin({"sub": child()})
+    advance("1h")
+    with pytest.raises(Conflict, match="Retry its node in the parent run"):
+        workflows.retry(node(run, "sub")["run"], "boss")
+    workflows.retry(run, "sub")
+    drain()
+    assert (inbox(max_).count(), all_written()) == (1, ["book", "undo book", "book"])
+
+
+def test_a_workflow_that_runs_itself_stops_at_ten_levels():
+    run = begin({"again": child("flow")})
+    assert (status(run), Run.objects.count()) == ("failed", 11)
+    assert "limited to 10 levels" in node(run, "again")["error"]
