@@ -13,6 +13,9 @@ class Backend(BaseEmailBackend):
         for message in email_messages:
             html = next((each.content for each in getattr(message, "alternatives", ())), "")
             Mail.objects.create(
-                to=", ".join(message.to), subject=message.subject, text=message.body, html=html
+                to=", ".join(message.to),
+                subject=str(message.subject),
+                text=str(message.body),
+                html=html,
             )
         return len(email_messages)
