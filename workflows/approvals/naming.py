@@ -34,6 +34,22 @@ def resolve(
     return list(dict.fromkeys(found))
 
 
+def widened(excluded: list[str]) -> list[str]:
+    """An exclusion must not miss for a slip of spelling, as nobody would notice.
+
+    A name also bars the accounts that have it in another case, or as their address. It may match
+    none: the author of a change need not have an account. A group or a permission must exist.
+    """
+    found = list(excluded)
+    for principal in excluded:
+        kind, _colon, value = principal.partition(":")
+        if kind == "username":
+            found += people.known_as(value)
+        elif kind in ("group", "perm") and not people.exists(principal):
+            raise InvalidInput(_('"%s" is excluded, but does not exist.') % principal)
+    return found
+
+
 def principals(given: Any, *, kinds: tuple[str, ...] = _STATIC) -> list[str]:
     """Principals for users, usernames or ``kind:name`` texts: one, or any number."""
     return list(dict.fromkeys(_principal(each, kinds) for each in _flatten(given)))

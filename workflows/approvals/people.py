@@ -101,9 +101,7 @@ def named_by(principal: str) -> list[Person]:
     elif not _has_field("groups"):
         return []
     elif kind == "group":
-        groups = apps.get_model("auth.Group")._default_manager.filter(name=value)
-        # Compared here as well, because MySQL ignores case.
-        users = _users(groups__in=[group.pk for group in groups if group.name == value])
+        users = _users(groups__in=_groups(value))
     else:
         app, _, codename = value.partition(".")
         grants = _permissions(content_type__app_label=app, codename=codename)
@@ -113,6 +111,27 @@ def named_by(principal: str) -> list[Person]:
         )
         return list({user.pk: identify(user) for user in (*direct, *by_group)}.values())
     return [identify(user) for user in users]
+
+
+def known_as(name: str) -> list[str]:
+    """The keys of the accounts whose username or address is this, in any case."""
+    model = get_user_model()
+    fields = filter(_has_field, (model.USERNAME_FIELD, model.get_email_field_name()))
+    return [key_of(user) for field in fields for user in _users(**{f"{field}__iexact": name})]
+
+
+def exists(principal: str) -> bool:
+    """Whether there is such a group or permission, with or without anybody in it."""
+    kind, _, value = principal.partition(":")
+    if kind == "group":
+        return bool(_groups(value))
+    app, _, codename = value.partition(".")
+    return codename in _permissions(content_type__app_label=app).values_list("codename", flat=True)
+
+
+def _groups(name: str) -> list[Any]:
+    groups = apps.get_model("auth.Group")._default_manager.filter(name=name)
+    return [group for group in groups if group.name == name]  # MySQL ignores case
 
 
 def _grants(user: Any) -> set[str]:

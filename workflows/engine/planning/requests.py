@@ -30,7 +30,7 @@ def ask(state: RunState, record: NodeRecord, node: Approval, called: Mapping[str
     named = {option: naming.resolve(each, scope, called) for option, each in node.people.items()}
     initial = {name: evaluate(f.initial, scope) for name, f in node.fields.items() if f.initial}
     roles = [(principal, Role.APPROVER) for principal in named["approvers"]]
-    roles += [(principal, Role.EXCLUDED) for principal in named["exclude"]]
+    roles += [(principal, Role.EXCLUDED) for principal in naming.widened(named["exclude"])]
     roles += _barred(state, node)
     wait = open_wait(
         state,
