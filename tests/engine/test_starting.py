@@ -17,8 +17,12 @@ def test_starting_only_records():
     assert (run.status, written(run), described["waves"]) == ("queued", [], [])
     assert "manage.py workflows worker" in described["reason"]
     assert described["nodes"]["pay"] == {
-        "type": "step", "status": "queued", "dependencies": [],
-        "result": None, "error": None, "attempts": 0,
+        "type": "step",
+        "status": "queued",
+        "dependencies": [],
+        "result": None,
+        "error": None,
+        "attempts": 0,
     }
 
 

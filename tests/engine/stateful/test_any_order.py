@@ -35,10 +35,23 @@ from workflows.testing import advance, drain, reset_clock
 SEEDS = st.integers(0, 2**32)
 # Hypothesis would choose evenly among rules, and most runs would be cancelled before they began.
 MOVES = {
-    "work": 24, "plan": 12, "call": 10, "deliver": 4, "pass_time": 5,
-    "approve": 14, "reject": 2, "send_back": 4, "resubmit": 6, "reassign": 1,
-    "send_event": 7, "edit": 5, "delete": 0.2,
-    "cancel": 0.7, "retry": 8, "set_result": 3, "comment": 0.3,
+    "work": 24,
+    "plan": 12,
+    "call": 10,
+    "deliver": 4,
+    "pass_time": 5,
+    "approve": 14,
+    "reject": 2,
+    "send_back": 4,
+    "resubmit": 6,
+    "reassign": 1,
+    "send_event": 7,
+    "edit": 5,
+    "delete": 0.2,
+    "cancel": 0.7,
+    "retry": 8,
+    "set_result": 3,
+    "comment": 0.3,
 }
 
 
