@@ -35,7 +35,7 @@ class Sight:
     @cached_property
     def _asked(self) -> set[str]:
         """The records, such as ``legal`` or ``review[2]``, of the requests put to this caller."""
-        waits = access.waits_involving(self.user).filter(run=self.run)
+        waits = access.waits_involving(self.user, self.run)
         return set(waits.values_list("node", flat=True))
 
     @cached_property

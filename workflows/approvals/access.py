@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from workflows import clock
@@ -14,6 +14,8 @@ from workflows.models import Approver, Decision, Run, Wait
 from workflows.models.approvals import Role
 from workflows.models.runs import RunQuerySet
 from workflows.models.waits import WaitQuerySet
+
+FEW = 2_000
 
 
 def holds(user: Any, codename: str) -> bool:
@@ -43,29 +45,21 @@ def may_start(user: Any, graph: Graph) -> bool:
     return person.is_active and not person.principals.isdisjoint(named)
 
 
-def waits_involving(user: Any) -> WaitQuerySet:
+def waits_involving(user: Any, run: Run | None = None) -> WaitQuerySet:
     """The requests that name this user, that they voted on, or that are delegated to them."""
-    person = people.load(user)
-    if not person.is_active:
-        return Wait.objects.none()
-
-    def naming(principals: frozenset[str]) -> Q:
-        rows = Approver.objects.filter(principal__in=principals, role=Role.APPROVER)
-        return Q(id__in=rows.values("wait_id"))
-
-    involved = naming(person.principals)
-    involved |= Q(id__in=Decision.objects.filter(actor=person.key).values("wait_id"))
-    for workflow, away in delegators(person, clock.now()):
-        limit = Q(run__workflow=workflow) if workflow else Q()
-        involved |= naming(away.principals) & Q(status=Wait.Status.OPEN) & limit
-    return Wait.objects.filter(involved)
+    ties = _ties(user)
+    if run is not None:
+        return Wait.objects.filter(_tied(ties, "wait"), run=run)
+    return Wait.objects.filter(_listed(ties, "wait") or _tied(ties, "wait"))
 
 
 def runs_involving(user: Any) -> RunQuerySet:
     """The runs of which this user is the requester or an approver."""
     if not getattr(user, "is_active", False):
         return Run.objects.none()
-    return Run.objects.filter(Q(requester=user.pk) | Q(id__in=waits_involving(user).values("run")))
+    ties = _ties(user)
+    asked = _listed(ties, "wait__run") or _tied(ties, "wait__run")
+    return Run.objects.filter(Q(requester=user.pk) | asked)
 
 
 def visible_runs(user: Any) -> RunQuerySet:
@@ -73,8 +67,42 @@ def visible_runs(user: Any) -> RunQuerySet:
 
 
 def takes_part(user: Any, run: Run) -> bool:
-    return is_requester(user, run) or waits_involving(user).filter(run=run).exists()
+    return is_requester(user, run) or waits_involving(user, run).exists()
 
 
 def may_view(user: Any, run: Run) -> bool:
     return holds(user, "view_run") or takes_part(user, run)
+
+
+def _ties(user: Any) -> list[QuerySet[Any]]:
+    """The rows that tie this user to a ``wait``."""
+    person = people.load(user)
+    if not person.is_active:
+        return []
+    named = Approver.objects.filter(role=Role.APPROVER).order_by("principal")  # by its index
+    ties: list[QuerySet[Any]] = [
+        named.filter(principal__in=person.principals),
+        Decision.objects.filter(actor=person.key).order_by(),
+    ]
+    for workflow, away in delegators(person, clock.now()):
+        rows = named.filter(principal__in=away.principals, wait__status=Wait.Status.OPEN)
+        ties.append(rows.filter(wait__run__workflow=workflow) if workflow else rows)
+    return ties
+
+
+def _listed(ties: list[QuerySet[Any]], column: str) -> Q | None:
+    """The ids themselves, if they are few: testing every row would read the whole table."""
+    ids: list[Any] = []
+    for rows in ties:
+        ids += rows.values_list(column, flat=True)[: FEW + 1 - len(ids)]
+        if len(ids) > FEW:
+            return None
+    return Q(id__in=ids)
+
+
+def _tied(ties: list[QuerySet[Any]], column: str) -> Q:
+    """A test of each row, which soon fills a page for somebody who takes part in many runs."""
+    found = Q(id__in=[])
+    for rows in ties:
+        found |= Exists(rows.filter(**{column: OuterRef("id")}))
+    return found
