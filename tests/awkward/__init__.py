@@ -1,0 +1,1 @@
+"""A host project that differs from startproject in every way that could matter to us."""
