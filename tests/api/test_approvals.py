@@ -67,6 +67,7 @@ def test_a_request_goes_back_and_returns_with_what_changed(ana, approver, reques
     approver.post(f"{first}send-back/", {"comment": "Too much"})
     drain()
     assert requester.get(f"runs/{run.id}/")["sent_back"]
+    assert len(approver.ids("approvals/?decided=true")) == 1
     requester.post(f"runs/{run.id}/resubmit/", {"input": {"amount": 90}})
     drain()
     change = {"source": "input", "field": "amount", "old": 900, "new": 90}

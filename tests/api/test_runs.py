@@ -126,7 +126,6 @@ def test_runs_are_filtered(operator, ana, max_):
         f"subject_model=testsite.Claim&subject_id={claim.pk}": [old],
         f"created_after={moment}": [new],
         f"created_before={moment}": [old],
-        f"parent={old.id}": [],
     }.items():
         assert operator.ids(f"runs/?{query}") == [str(run.id) for run in expected], query
 

@@ -13,9 +13,9 @@ from workflows.api.shapes import Moment, Shape, Value, Values
 from workflows.api.sight import Sight, find_request
 from workflows.approvals import access, naming, rule
 from workflows.approvals.requests import Request
-from workflows.authoring import subjects
 from workflows.authoring.fields import label_of
-from workflows.engine import due
+from workflows.engine import due, lookups
+from workflows.engine.planning import rounds
 from workflows.exceptions import Conflict, NotAllowed, WorkflowError
 from workflows.graph import schema
 from workflows.models import Wait
@@ -152,8 +152,7 @@ def _refusals(request: Request, user: Any) -> dict[str, WorkflowError | None]:
 
 
 def _stale(request: Request) -> Conflict | None:
-    run, declared = request.run, request.run.graph.header.subject
-    if not declared or subjects.current(declared, run.subject_id) == run.subject_values:
+    if not rounds.has_changed(lookups.root_of(request.run)):
         return None
     message = _("What this request is about has changed, so it cannot be decided as it stands.")
     return Conflict(message, code="subject_changed")

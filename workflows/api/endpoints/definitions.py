@@ -52,7 +52,7 @@ class Document(Arguments):
 
 
 class Version(Arguments):
-    version = serializers.IntegerField(min_value=1, required=False, help_text="An earlier one.")
+    number = serializers.IntegerField(min_value=1, required=False, help_text="An earlier version.")
 
 
 def _reads_documents(user: Any) -> bool:
@@ -95,7 +95,7 @@ class Definitions(Endpoint):
 
 class OneDefinition(Endpoint):
     @operation("get_definition", Version, Definition, refusals=(404,))
-    def get(self, version: int | None = None) -> Any:
+    def get(self, number: int | None = None) -> Any:
         """Read a workflow: the form that starts it, and its document if you may."""
         name, reads = vet_text(self.kwargs["name"], _("The name")), _reads_documents(self.user)
         try:
@@ -107,12 +107,12 @@ class OneDefinition(Endpoint):
         if graph is None or not (reads or access.may_start(self.user, graph)):
             raise NotFound(_('There is no workflow "%s" that you may read or start.') % name)
         versions = models.DefinitionVersion.objects.filter(definition__name=name)
-        if version is not None and not reads:
+        if number and not reads:
             access.require(self.user, "view_definition")
-        found = versions.filter(number=version) if version else versions.filter(pk=graph.digest)
+        found = versions.filter(number=number) if number else versions.filter(pk=graph.digest)
         for each in found.select_related("definition"):
             return _show(each, self.user)
-        raise NotFound(_("This workflow has no version %s.") % version)
+        raise NotFound(_("This workflow has no version %s.") % number)
 
 
 def _in_code() -> dict[str, str]:

@@ -8,7 +8,9 @@ from workflows.api.endpoints.run import WaitHead
 from workflows.api.paging import Paged, Pager, page_of
 from workflows.api.shapes import Id, Moment, Text
 from workflows.approvals.inbox import decided_by, inbox
-from workflows.models.waits import WaitQuerySet
+from workflows.models.waits import WaitQuerySet, WaitStatus
+
+_VOTED = sorted(set(WaitStatus.values) - {WaitStatus.RECEIVED, WaitStatus.PASSED, WaitStatus.SET})
 
 
 class WaitSummary(WaitHead):
@@ -51,6 +53,12 @@ def for_listing(waits: WaitQuerySet) -> WaitQuerySet:
     return waits.select_related("run").defer(*bulky)
 
 
+def _by_status(voted: WaitQuerySet) -> list[WaitQuerySet]:
+    """The index starts with the status. The counts rule out most rows without a look for a vote."""
+    voted = voted.approvals().exclude(~Q(status=WaitStatus.SENT_BACK), approvals=0, rejections=0)
+    return [voted.filter(status=each) for each in _VOTED]
+
+
 class Inbox(Endpoint):
     @operation("list_approvals", InboxFilter, page_of(ApprovalSummary))
     def get(self, decided: bool, search: str = "", **query: Any) -> Any:
@@ -59,4 +67,5 @@ class Inbox(Endpoint):
         waits = for_listing((decided_by if decided else inbox)(self.user).filter(**query))
         if search:
             waits = waits.filter(Q(title__icontains=search) | Q(run__title__icontains=search))
-        return pager.page([waits], lambda rows: ApprovalSummary(rows, many=True).data)
+        parts = _by_status(waits) if decided else [waits]
+        return pager.page(parts, lambda rows: ApprovalSummary(rows, many=True).data)

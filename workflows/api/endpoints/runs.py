@@ -13,7 +13,7 @@ from workflows import clock
 from workflows.api.base import Endpoint, operation
 from workflows.api.endpoints.run import Run, RunHead, show_run
 from workflows.api.paging import Paged, Pager, page_of
-from workflows.api.shapes import Arguments, Id, Key, Moment, Text, Values
+from workflows.api.shapes import Arguments, Key, Moment, Text, Values
 from workflows.api.sight import Sight
 from workflows.approvals import access, people
 from workflows.authoring import subjects
@@ -43,7 +43,6 @@ class RunFilter(Paged):
     requester = Text(required=False, help_text="A username.")
     subject_model = Text(source="subject_type", required=False, help_text="As app_label.model.")
     subject_id = Text(255, required=False)
-    parent = Id(required=False, help_text="The children of this run.")
     created_after = Moment(source="created_at__gte", required=False)
     created_before = Moment(source="created_at__lt", required=False)
 
