@@ -43,7 +43,7 @@ class ApprovalAdmin(PersonalAdmin):
                 return self._onward(request, ballot, ballot.submit())
             except WorkflowError as refused:
                 ballot.request, error = background.visible_request(user, object_id), refused
-        context = background.context_of(ballot) | {"error": error}
+        context = background.context_of(ballot, error)
         if newer := context["newer"]:
             context["following"] = self.url("approval_change", newer.id)
         context["shows_run"] = access.holds(user, "view_run")

@@ -24,7 +24,8 @@ def decide(user: Any, posted: QueryDict) -> dict[str, Any]:
         raise InvalidInput(_("Tick the requests first, then approve or reject them."))
     command, verdict = _ACTIONS[action]
     # A refusal says who closed a request, so only those that this user may see are tried.
-    visible = Wait.objects.approvals().filter(id__in=ids, run__in=access.visible_runs(user))
+    asked = Wait.objects.approvals().filter(id__in=[key for key in ids if key])
+    visible = asked.filter(run__in=access.visible_runs(user))
     waits = {wait.id: wait for wait in visible.select_related("run")}
     outcomes = command(list(waits), user=user, comment=posted.get("comment", ""))
     refusals = {each.wait_id: _reason(each.error) for each in outcomes}

@@ -51,7 +51,7 @@ class WorkflowAdminMixin(ModelAdmin):
         found = super().check(**kwargs)
         if not self._workflow_name():
             message = f"Set `workflow` to the name of the workflow for {self.opts.label}."
-            found.append(checks.Error(message, obj=type(self), id="workflows.E100"))
+            found.append(checks.Error(message, obj=type(self), id="workflows.E050"))
         return found
 
     def get_list_display(self, request: HttpRequest) -> Any:

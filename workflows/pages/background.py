@@ -29,13 +29,14 @@ _OTHERS = (HistoryKind.COMMENTED, HistoryKind.RESUBMITTED, HistoryKind.REASSIGNE
 
 def visible_request(user: Any, wait_id: Any) -> Request:
     """Raises ``Http404``, in the same way for a request that is none of this user's business."""
-    wait = Wait.objects.approvals().select_related("run").filter(id=lookups.id_of(wait_id)).first()
+    key = lookups.id_of(wait_id)
+    wait = Wait.objects.approvals().select_related("run").filter(id=key).first() if key else None
     if wait is None or not access.may_view(user, wait.run):
         raise Http404
     return Request.load(wait.run, wait)
 
 
-def context_of(ballot: Ballot) -> dict[str, Any]:
+def context_of(ballot: Ballot, error: WorkflowError | None) -> dict[str, Any]:
     request, user, context = ballot.request, ballot.user, ballot.context()
     run, wait, person = request.run, request.wait, people.load(ballot.user)
     is_open = wait.is_open and not wait.is_late(clock.now())
@@ -44,6 +45,7 @@ def context_of(ballot: Ballot) -> dict[str, Any]:
     with suppress(WorkflowError):  # the context has the refusal
         voter = rule.voter_for(request, person, clock.now())
     return context | {
+        "error": error,
         "run": run,
         "wait": wait,
         "changes": display.changes_before(run, wait),

@@ -29,9 +29,6 @@ _TYPES: dict[type, FieldType] = {
 class PageForm(forms.Form):
     template_name = "workflows/parts/form.html"
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
-
     def require_valid(self) -> dict[str, Any]:
         """The cleaned data. Raises ``InvalidInput``, like the commands that it is meant for."""
         if not self.is_valid():
@@ -59,7 +56,7 @@ class DeclaredForm(PageForm):
         self.fields = form_fields(declared)
         for name, field in self.fields.items():
             if isinstance(field, forms.JSONField):
-                field.encoder = DjangoJSONEncoder  # type: ignore[attr-defined]
+                field.encoder = DjangoJSONEncoder
             elif isinstance(field, forms.DateTimeField):
                 zone = _("Time zone: %s.") % timezone.get_current_timezone_name()
                 field.help_text = format_html("{} {}", field.help_text, zone)

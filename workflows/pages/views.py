@@ -63,7 +63,7 @@ def decide(request: HttpRequest, wait_id: UUID) -> HttpResponse:
             ballot.request, error = background.visible_request(user, wait_id), refused
         else:
             return redirect(request.path)
-    context = background.context_of(ballot) | {"error": error}
+    context = background.context_of(ballot, error)
     if context["refusal"] and (following := context["newer"] or inbox(user).first()):
         context["following"] = reverse("workflows:decide", args=[following.id])
     return render(request, "workflows/pages/decide.html", context, status=_status(error))
