@@ -1,6 +1,7 @@
 """What was approved is what runs."""
 
 import pytest
+from django.utils import timezone, translation
 
 import workflows
 from tests.site.models import Claim, Contract
@@ -232,6 +233,35 @@ def test_a_subject_that_cannot_be_read_refuses_decisions_and_blocks_the_run(clai
     save(claim, amount=500)
     approve(run, "boss", max_)
     assert status(run) == "success"
+
+
+def test_a_step_may_change_its_subject_before_it_first_reads_it(claim, max_):
+    handler("early")(lambda ctx: update(501) or ctx.subject.purpose)
+    run = submit(claim, {"x": step("early", redo=True), "boss": approval(after="x")})
+    assert (status(run), round_of(run), Claim.objects.get().amount) == ("paused", 1, 501)
+
+
+def test_a_persons_language_and_time_zone_are_no_change(claim, max_, monkeypatch):
+    local = property(
+        lambda self: [translation.gettext("Yes"), timezone.get_current_timezone_name()]
+    )
+    monkeypatch.setattr(Claim, "local", local, raising=False)
+    run = submit(claim, {"boss": approval()}, subject={**SUBJECT, "fields": "local"})
+    with translation.override("de"), timezone.override("Europe/Berlin"):
+        workflows.approve(wait(run, "boss"), user=max_)
+    drain()
+    assert status(run) == "success"
+
+
+def test_a_stopped_run_says_why_its_last_request_cannot_be_decided(claim, max_):
+    nodes = {"x": step("fail", redo=True), "write off": approval(after="x:failed")}
+    run = submit(claim, {**nodes, "boss": approval()})
+    reject(run, "boss", max_)
+    save(claim, amount=1)
+    assert "changed after the run had stopped" in workflows.describe(run)["reason"]
+    save(claim, amount=500)
+    approve(run, "write off", max_)
+    assert status(run) == "rejected"
 
 
 class TestInAChildRun:

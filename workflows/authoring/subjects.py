@@ -5,10 +5,12 @@ from datetime import timedelta
 from typing import Any
 
 from django.apps import apps
+from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.db import DEFAULT_DB_ALIAS, router
 from django.db.models import Manager, Model
 from django.db.models.fields.files import FieldFile
+from django.utils import timezone, translation
 from django.utils.functional import Promise
 
 from workflows.exceptions import Problem
@@ -28,7 +30,9 @@ def load(subject: Subject, pk: Any, *, lock: bool = False) -> Model | None:
 def values_of(subject: Subject, instance: Model | None) -> Values:
     if instance is None:
         return None
-    found = {name: _value(getattr(instance, name)) for name in subject.fields}
+    # A property must read the same in a worker as in anybody's request.
+    with translation.override(settings.LANGUAGE_CODE), timezone.override(None):
+        found = {name: _value(getattr(instance, name)) for name in subject.fields}
     return dict(vet(found, "The subject"))
 
 

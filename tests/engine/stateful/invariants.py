@@ -5,6 +5,7 @@ from collections import Counter
 from tests.site.models import Entry
 from workflows.graph.statuses import BAD_ENDINGS, LIVE
 from workflows.models import Notice, Run
+from workflows.models.nodes import node_of
 
 
 class Reading:
@@ -83,6 +84,10 @@ class Reading:
         bad = {self.status(name) for name in self.nodes if self._counts(name)}
         if run.status != "cancelled":
             assert run.status == next((each for each in BAD_ENDINGS if each in bad), "success")
+        refused = {wait.node for wait in self.waits if wait.status == "rejected"}
+        refused |= {each.parent_node for each in Run.objects.filter(parent=run, status="rejected")}
+        if any("rejected" not in self.nodes[node_of(name)].tolerate for name in refused):
+            assert run.status in ("rejected", "cancelled")
         if run.status != "success":
             assert not self.standing_work()
             for child in Run.objects.filter(parent=run):
@@ -91,11 +96,13 @@ class Reading:
     def check_work_is_never_doubled(self):
         writes = self.effects()
         assert all(count in (0, 1) for count in writes.values()), writes
+        once = Counter(Entry.objects.filter(run=self.run.pk, note="once").values_list("node"))
+        assert set(once.values()) <= {1}, once
 
     def effects(self):
         """For each step that can be undone: how often it was done, less how often undone."""
         balance = Counter()
-        for entry in Entry.objects.filter(run=self.run.pk):
+        for entry in Entry.objects.filter(run=self.run.pk).exclude(note="once").order_by("id"):
             balance[entry.node] = balance[entry.node] + 1 if entry.note == "done" else 0
         return balance
 

@@ -124,7 +124,10 @@ class Engine(RuleBasedStateMachine):
                 reading = Reading(Run.objects.get(pk=claim.run_id))
                 assert reading.edges_were_taken(name), claim.name
                 assert reading.run.stage in ("forward", "stopped")
-                assert "cancelling" not in {each.stage for each in _ancestors(reading.run)}
+                for each in (reading.run, *_ancestors(reading.run)):
+                    assert each.stage not in ("cancelling", "sent_back")
+                    if each.subject_type and each.stage != "stopped":
+                        assert [each.subject_values] == list(Claim.objects.values("amount"))
         return [claim.name for claim in claims]
 
     def call(self):
@@ -250,8 +253,9 @@ class Engine(RuleBasedStateMachine):
         node = run.graph.nodes[name]
         if self.flaky and self.rng.random() < 0.15:
             return Pause("go", timeout="2h", retry=self.rng.random() < 0.5)
-        if node.compensate and node.atomic:
-            Entry.objects.create(run=ctx.run_id, node=ctx.node, note="done")
+        if node.atomic and (node.compensate or not node.redo):
+            note = "done" if node.compensate else "once"
+            Entry.objects.create(run=ctx.run_id, node=ctx.node, note=note)
 
     def _undo(self, ctx):
         self._perhaps_fail(0.1)

@@ -14,8 +14,8 @@ from workflows.api.sight import Sight, find_request
 from workflows.approvals import access, naming, rule
 from workflows.approvals.requests import Request
 from workflows.authoring.fields import label_of
-from workflows.engine import due, lookups
-from workflows.engine.planning import rounds
+from workflows.engine import due
+from workflows.engine.planning import comparing
 from workflows.exceptions import Conflict, NotAllowed, WorkflowError
 from workflows.graph import schema
 from workflows.models import Wait
@@ -152,7 +152,7 @@ def _refusals(request: Request, user: Any) -> dict[str, WorkflowError | None]:
 
 
 def _stale(request: Request) -> Conflict | None:
-    if not rounds.has_changed(lookups.root_of(request.run)):
+    if not comparing.changed_root(request.run):
         return None
     message = _("What this request is about has changed, so it cannot be decided as it stands.")
     return Conflict(message, code="subject_changed")

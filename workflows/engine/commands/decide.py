@@ -14,7 +14,7 @@ from workflows.engine.changes import Changes
 from workflows.engine.commands import runs
 from workflows.engine.commands.start import bounded
 from workflows.engine.lookups import WaitRef
-from workflows.engine.planning import rounds
+from workflows.engine.planning import comparing
 from workflows.engine.transactions import atomically
 from workflows.exceptions import Conflict, WorkflowError
 from workflows.graph import limits
@@ -111,7 +111,7 @@ def _vote(
         if repeats and (data is None or earlier.data == _fields(request, verdict, data)):
             return
     voter = rule.voter_for(request, person, changes.now)
-    if rounds.has_changed(root := lookups.root_of(run)):
+    if root := comparing.changed_root(run):
         changes.notify(root.id)
         message = _("What this request is about has changed, so it cannot be decided as it stands.")
         raise Conflict(message, code="subject_changed")

@@ -39,8 +39,14 @@ def call(claim: Claim) -> tuple[Report, BaseException | None]:
         tries, connection = tries + 1, sql.database().connection
         try:
             return _attempt(claim), None
-        except (SubjectChanged, _TakenOver):
+        except _TakenOver:
             return Report(kind="unstarted"), None
+        except SubjectChanged:
+            if claim.context._compares_first:
+                return Report(kind="unstarted"), None
+            # The change may be the handler's own, made before it first read ctx.subject.
+            claim.context._compares_first = True
+            claim.context._forget()
         except KeyboardInterrupt:
             raise
         except BaseException as error:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from workflows import clock, conf
 from workflows.authoring import registry
 from workflows.engine.execution.context import StepContext
-from workflows.engine.planning import attempts, rounds, status
+from workflows.engine.planning import attempts, comparing, status
 from workflows.engine.planning.state import RunState
 from workflows.graph.schema import Approval, Step
 from workflows.graph.statuses import Status
@@ -80,7 +80,7 @@ class Claimer:
             record.shared = True
 
     def _claim(self, state: RunState, record: NodeRecord, handlers: tuple[str, ...]) -> None:
-        guarded = state.graph.header.subject is not None and rounds.guards(state, record)
+        guarded = state.graph.header.subject is not None and comparing.guards(state, record)
         record.status, record.due_at = Status.RUNNING, state.now
         record.token, record.worker_id = _tokens.getrandbits(62) + 1, self._worker_id
         record.attempts += attempts.is_new_attempt(record)

@@ -43,7 +43,7 @@ class StepContext(Context):
         self._requester_id, self._subject_id = run.requester_id, run.subject_id
         self._declared, self._approved = state.graph.header.subject, run.subject_values
         self._guarded = guarded
-        self._below_approval = not record.node or record.node in state.graph.below_approval
+        self._compares_first = not record.node or record.node in state.graph.below_approval
         self._locks = False
 
     def __getattr__(self, name: str) -> Any:
@@ -75,7 +75,7 @@ class StepContext(Context):
     def _prepare(self, *, atomic: bool, is_async: bool) -> None:
         self._locks = atomic
         # An async handler could not query for these itself.
-        if is_async or (self._guarded and self._below_approval):
+        if is_async or (self._guarded and self._compares_first):
             self.subject  # noqa: B018
         if is_async:
             self.requester  # noqa: B018

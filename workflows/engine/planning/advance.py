@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from workflows.engine.planning import (
     attempts,
     children,
+    comparing,
     ending,
     items,
     nodes,
@@ -43,12 +44,14 @@ def advance(state: RunState, reports: Iterable[Delivered], worker_id: UUID) -> N
     resuming.resume(state)
     for instruction in instructions:
         _follow(state, instruction)
-    rounds.compare(state)
+    comparing.compare(state)
 
     _propagate(state)
     if run.stage == Stage.RENEWING:
         rounds.renew(state)
+        comparing.wait_for_root(state)
         _propagate(state)
+    comparing.explain_refusals(state)
     ending.conclude(state)
 
 

@@ -58,7 +58,7 @@ class RunState:
         self.changes, self.now, self.directory = changes, changes.now, directory
         self.check_at: datetime | None = None  # when a lease or a late event needs another look
         self.trouble: str | None = None  # why the run is blocked, if no record says
-        self.subject_now: Values = None  # as `rounds.compare` has just read it
+        self.subject_now: Values = None  # as `comparing.compare` has just read it
 
     def absorb(self, records: Iterable[NodeRecord], waits: Iterable[Wait]) -> None:
         """Take in rows that were read from the database."""
