@@ -11,7 +11,6 @@ from django.utils.translation import gettext as _
 from workflows.admin import bulk
 from workflows.admin.base import PersonalAdmin
 from workflows.admin.listing import Listing
-from workflows.approvals import access
 from workflows.approvals.inbox import inbox
 from workflows.exceptions import WorkflowError
 from workflows.pages import background
@@ -46,7 +45,6 @@ class ApprovalAdmin(PersonalAdmin):
         context = background.context_of(ballot, error)
         if newer := context["newer"]:
             context["following"] = self.url("approval_change", newer.id)
-        context["shows_run"] = access.holds(user, "view_run")
         status = error.status if error else 200
         return self.render(request, "workflows/admin/decision.html", context, status)
 

@@ -113,10 +113,7 @@ class WorkflowAdminMixin(ModelAdmin):
             return response
         runs: list[Run] = list((runs_for(obj) & access.visible_runs(request.user))[:_RUNS])
         mine = {wait.run_id: wait for wait in inbox(request.user).filter(run__in=runs).reverse()}
-        context = {
-            "workflows_runs": [(run, mine.get(run.id)) for run in runs],
-            "workflows_operator": access.holds(request.user, "view_run"),
-        }
+        context = {"workflows_runs": [(run, mine.get(run.id)) for run in runs]}
         return extend(response, "workflows/admin/subject_form.html", context)
 
     def _workflow_name(self) -> str:
