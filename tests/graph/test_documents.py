@@ -61,6 +61,11 @@ def test_no_value_passes_as_something_else(written, meant):
         ("", '{"x": [{"a": 1,\n "\\u0061": 2}]}', 2, '"a" is already given on line 1'),
         ("", "a: 1\nb: {amount: 1,500.00}", 2, "a comma ends a value"),
         ("", "a:\n\tb: 1", 2, "spaces, not tabs"),
+        ("", "a: 1\nb:\xa02\nc: 3", 2, "no-break"),
+        ("", "a:\xa01\nb: 2", 1, "no-break"),
+        ("", "a:\n  b:\xa02", 2, "no-break"),
+        ("", "a:\n\xa0\xa0b: 2", 2, "no-break"),
+        ("", "```yaml\na: 1\n```", 1, "Markdown"),
         ("", "a: b: c", 1, "in quotes"),
         ("", "a: {{input.x}}", 1, "a key must be text"),
         ("", "a: 1\n---\nb: 2", 3, "second document"),
@@ -100,7 +105,9 @@ def test_a_path_leads_to_its_line_or_to_its_owners(text, lines):
 
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=8)
-TEXT |= st.sampled_from(["no", "1e5", "1.", "<<", "null", "", "a\nb\n", " a\n", "\x85", "007"])
+TEXT |= st.sampled_from(
+    ["no", "1e5", "1.", "<<", "null", "", "a\nb\n", " a\n", "\x85", "007", "\xa0a"]
+)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.decimals(-1e9, 1e9) | TEXT,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),

@@ -98,8 +98,19 @@ def test_a_files_limit(cli, words, make, most, said):
         lambda: "a: " + "[" * 1_000_000,
         lambda: "- " * 500_000,
         lambda: "[" + "0," * 500_000 + nested(50) + "]",
+        lambda: "a: [" + "0," * 500_000 + nested(50) + "]",
     ],
-    ids=["aliases", "merges", "one long", "deep aliases", "JSON", "flow", "block", "deep at last"],
+    ids=[
+        "aliases",
+        "merges",
+        "one long",
+        "deep aliases",
+        "JSON",
+        "flow",
+        "block",
+        "late JSON",
+        "late YAML",
+    ],
 )
 def test_a_bomb_is_refused(cli, words, make):
     Path("file").write_text(make())

@@ -35,6 +35,7 @@ class Source:
 def read(content: bytes | str, *, name: str = "", limit: int = limits.DEFINITION_BYTES) -> Source:
     """Read YAML or JSON; only JSON if ``name`` ends in ``.json``. Fractions become decimals.
 
+    It is read as a definition, unless given the ``limit`` of a value, ``limits.VALUE_BYTES``.
     Raises ``Unreadable``, a ``DefinitionError`` that also has a ``line``.
     """
     try:
@@ -58,10 +59,13 @@ def _decode(raw: bytes) -> str:
 def _parse(text: str, name: str, limit: int) -> tuple[Any, Callable[[], Place]]:
     if not text.strip():
         raise Unreadable("the document is empty.")
+    if text.lstrip().startswith("```"):
+        raise Unreadable("this starts with a Markdown fence. Remove the lines with ```.", 1)
     try:
         return json_text.parse(text)
     except json.JSONDecodeError as error:
         if name.lower().endswith(".json"):
             raise json_text.explain(error) from None
-    data, root = yaml_text.parse(text, limit)
+    most_nodes = limits.NODES if limit == limits.DEFINITION_BYTES else None
+    data, root = yaml_text.parse(text, limit, most_nodes)
     return data, lambda: root

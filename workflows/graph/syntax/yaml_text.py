@@ -22,12 +22,20 @@ _WORDS = {
     for spelling in (word, word.title(), word.upper())
 }
 _TAGS = (None, "!", *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "map", "seq")))
+_DEPTH: dict[type, int] = {
+    **dict.fromkeys([yaml.SequenceStartEvent, yaml.MappingStartEvent], 1),
+    **dict.fromkeys([yaml.SequenceEndEvent, yaml.MappingEndEvent], -1),
+}
+# As pasted from a web page, these look like indentation or the gap after a colon, and are not.
+_FALSE_SPACE = re.compile(r"(?:-|[\w-]+:)?[\xa0\u3000]")
+_RETYPE = "this line has a no-break or wide space where YAML needs a plain one. Retype it."
 _COMMA = 'has no value. Between { and }, a comma ends a value: write 1500.00, or "a, b" in quotes.'
 
 
-def parse(text: str, limit: int) -> tuple[Any, Place]:
+def parse(text: str, limit: int, most_nodes: int | None) -> tuple[Any, Place]:
     """Raises ``Unreadable``."""
     try:
+        _skim(text, most_nodes)
         return _Reader(text, limit).document()
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text) from None
@@ -36,12 +44,35 @@ def parse(text: str, limit: int) -> tuple[Any, Place]:
         raise Unreadable("this line holds a control character. Remove it.", line) from None
 
 
+def _skim(text: str, most_nodes: int | None) -> None:
+    """Refuses what is too deep or has too many nodes, in a fifth of the time that reading takes."""
+    depth, key, entries = 0, None, 0
+    for event in iter(yaml.CBaseLoader(text).get_event, None):
+        step = _DEPTH.get(type(event), 0)
+        if depth == 1:
+            key, entries = getattr(event, "value", key), 0
+        elif depth == 2 and key == "nodes" and most_nodes and step >= 0:
+            entries += 1  # a name, or its options
+            if entries > 2 * most_nodes:
+                message = f"there are more nodes than the limit of {most_nodes:,}."
+                raise Unreadable(message, _line(event))
+        depth += step
+        if depth > limits.VALUE_DEPTH:
+            raise too_deep(_line(event))
+
+
 def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has a limit of its own
+        return too_deep(line)
     began = error.context_mark.line + 1 if error.context_mark else line
     remedy = 'Check the indentation, and put text that holds any of : # { [ " in quotes.'
-    if re.match(r" *\t", "".join(text.splitlines()[line - 1 : line])):
+    lines = text.splitlines()
+    if re.match(r" *\t", "".join(lines[line - 1 : line])):
         remedy = "Indent with spaces, not tabs."
+    for index in range(max(line - 2, 0), min(line, len(lines))):
+        if _FALSE_SPACE.match(lines[index].lstrip(" ")):
+            return Unreadable(_RETYPE, index + 1)
     within = f", {error.context} from line {began}" if began != line else ""
     return Unreadable(f"this is not YAML: {error.problem}{within}. {remedy}", line)
 
@@ -65,7 +96,7 @@ class _Reader:
         for event in self.events:
             if isinstance(event, yaml.NodeEvent):
                 place = Place(_line(event))
-                value = self._value(event, place, 0)
+                value = self._value(event, place)
                 if value is not None and data is not None:
                     message = 'a second document starts here, after "---". Keep one in each file.'
                     raise Unreadable(message, place.line)
@@ -75,7 +106,7 @@ class _Reader:
             raise Unreadable("the document is empty.")
         return data, root
 
-    def _value(self, event: Any, place: Place, depth: int) -> Any:
+    def _value(self, event: Any, place: Place) -> Any:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, place)
         if event.tag not in _TAGS:
@@ -86,12 +117,10 @@ class _Reader:
         if isinstance(event, yaml.ScalarEvent):
             self.size += len(event.value)
             value = _scalar(event)
-        elif depth == limits.VALUE_DEPTH:
-            raise too_deep(_line(event))
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = self._list(place, depth + 1)
+            value = self._list(place)
         else:
-            value = self._mapping(place, depth + 1, flow=event.flow_style)
+            value = self._mapping(place, flow=event.flow_style)
         if event.anchor:
             self.anchors[event.anchor] = _Anchored(value, place, self.size - before)
         return value
@@ -107,28 +136,28 @@ class _Reader:
         place.within = anchored.place.within
         return anchored.value
 
-    def _list(self, place: Place, depth: int) -> list[Any]:
+    def _list(self, place: Place) -> list[Any]:
         found: list[Any] = []
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             place.within[len(found)] = inner = Place(_line(event))
-            found.append(self._value(event, inner, depth))
+            found.append(self._value(event, inner))
         return found
 
-    def _mapping(self, place: Place, depth: int, *, flow: bool) -> dict[str, Any]:
+    def _mapping(self, place: Place, *, flow: bool) -> dict[str, Any]:
         found: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
             inner = Place(_line(event))
             if not isinstance(event, yaml.ScalarEvent):
                 raise Unreadable('a key must be text. Put "{...}" in quotes.', inner.line)
-            key, given = event.value, next(self.events)
+            key, given = _text(event), next(self.events)
             if key in place.within:
                 raise duplicate(key, inner.line, place.within[key])
             if flow and isinstance(given, yaml.ScalarEvent) and not (given.value or given.style):
                 raise Unreadable(f'"{key}" {_COMMA}', inner.line)
             self.size += len(key) + 3
             place.within[key] = inner
-            value = self._value(given, inner, depth)
+            value = self._value(given, inner)
             if key == "<<" and not event.style:
                 merged = _merged(value, inner.line)
             else:
@@ -151,7 +180,13 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
         return event.value
     if _NUMBER.match(event.value):
         return number(event.value, _line(event))
-    return _WORDS.get(event.value, event.value)
+    return _WORDS.get(event.value, _text(event))
+
+
+def _text(event: yaml.ScalarEvent) -> str:
+    if not (event.value.isascii() or event.style) and _FALSE_SPACE.match(event.value):
+        raise Unreadable(_RETYPE, _line(event))
+    return event.value
 
 
 def _line(event: Any) -> int:
@@ -163,8 +198,9 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = "|" if "\n" in data else "'" if _NUMBER.match(data) else None
-        if re.search("[\x85\u2028\u2029]", data):  # libyaml would take these for line breaks
+        style = "|" if "\n" in data else None
+        is_break = re.search("[\x85\u2028\u2029]", data)  # to libyaml, these end a line
+        if is_break or _NUMBER.match(data) or _FALSE_SPACE.match(data):
             style = '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
