@@ -1,6 +1,7 @@
 """A new virtual environment and a new ``startproject``, outside the checkout."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -13,14 +14,8 @@ import psutil
 
 from tests.support.workers import ROOT
 
-SETTINGS = """
-INSTALLED_APPS += ["rest_framework", "django_q", "workflows"]
-Q_CLUSTER = {"orm": "default", "timeout": 60, "retry": 120}
-"""
-URLS = """
-from django.urls import include
-urlpatterns += [path("workflows/", include("workflows.urls"))]
-"""
+_STEPS = (ROOT / "README.md").read_text("utf-8").partition("## Install it in a project")[2]
+SETTINGS, URLS = re.findall(r"```python\n(.*?)```", _STEPS, re.DOTALL)[:2]
 # Nothing of the checkout or of the suite's settings may leak in.
 ENVIRONMENT = {
     name: value

@@ -1,4 +1,4 @@
-"""The main job in a new project that has followed only the installation steps."""
+"""The main job in a new project that has followed only the README's installation steps."""
 
 import base64
 import json

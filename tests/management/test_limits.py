@@ -15,6 +15,8 @@ from tests.support.runs import approval, begin, define, event, node, status, ste
 from workflows.models import Run
 from workflows.testing import drain
 
+pytestmark = pytest.mark.slow
+
 MB = 1024 * 1024
 
 
@@ -168,13 +170,11 @@ def test_too_many_items_fail_the_node(db):
     assert "10,000" in node(run, "a")["error"]
 
 
-@pytest.mark.slow
 def test_the_most_items_all_run(db):
     run = begin({"a": step(for_each="input.all")}, {"all": list(range(10_000))})
     assert node(run, "a")["result"] == list(range(10_000))
 
 
-@pytest.mark.slow
 def test_the_most_nodes_are_published_started_and_drawn(cli):
     Path("file").write_text(
         chain(10_000).replace("n0: {handler: ok}", f"n0: {json.dumps(event())}")

@@ -36,7 +36,7 @@ def test_an_amount_that_is_not_a_plain_number_is_refused_with_its_line(cli, amou
     Path("in.yaml").write_text(f"note: x\namount: {amount}\n")
     result = cli("start", "flow", "--input", "in.yaml")
     assert result.code == 1
-    assert "in.yaml:2: amount: Enter a number" in result.err
+    assert "in.yaml:2: amount: Enter a number. It is written like 1500.25." in result.err
     assert not Run.objects.exists()
 
 

@@ -1,6 +1,8 @@
 """``validate``, ``publish`` and ``schema``: the commands on definition files."""
 
-from contextlib import suppress
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -81,6 +83,19 @@ def _read(path: str) -> _File:
     return file
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A large definition is many objects and no garbage. Looking for some adds half to the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collecting()
 def _checked(paths: list[str]) -> list[_File]:
     files = [_read(path) for path in dict.fromkeys(paths)]
     first = {file.name: file for file in reversed(files) if file.name}

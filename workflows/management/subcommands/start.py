@@ -5,11 +5,20 @@ from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.utils.translation import gettext as _
 
 from workflows.engine import due, reading
+from workflows.engine.commands.definitions import current_graph
 from workflows.engine.commands.start import start
 from workflows.exceptions import InvalidInput, NotFound
 from workflows.graph.values import vet_text
 from workflows.management.arguments import Add, Options, read_value, where
 from workflows.management.terminal import Terminal, one_line
+
+_EXAMPLES = {
+    "integer": "1500",
+    "decimal": "1500.25",
+    "boolean": "true",
+    "date": "2027-01-31",
+    "datetime": "2027-01-31T09:00+01:00",
+}
 
 
 def declare(add: Add) -> None:
@@ -35,10 +44,13 @@ def start_run(terminal: Terminal, options: Options) -> None:
     except InvalidInput as error:
         if not (source and error.fields):
             raise
-        faults = (
-            one_line(f"{where(path, source.line_of([name]))}: {name}: {' '.join(messages)}")
-            for name, messages in error.fields.items()
-        )
+        declared = current_graph(options["name"]).header.input or {}
+        faults = []
+        for name, messages in error.fields.items():
+            fault = f"{where(path, source.line_of([name]))}: {name}: {' '.join(messages)}"
+            if name in declared and (example := _EXAMPLES.get(declared[name].type)):
+                fault += " " + _("It is written like %s.") % example
+            faults.append(one_line(fault))
         message = "\n".join([_("The input is not valid."), *faults])
         raise InvalidInput(message, code=error.code, fields=error.fields) from None
     terminal.answer(reading.describe(run), str(run.id))
