@@ -1,6 +1,7 @@
 """The OpenAPI schema is valid, is true, and can be tried on a page that needs no other host."""
 
 import os
+import re
 
 import hypothesis
 import pytest
@@ -21,6 +22,7 @@ from tests.api.test_authorisation import TABLE, filled
 from tests.site.models import Claim
 from tests.support.api import ROOT, Caller
 from tests.support.runs import approval, approve, begin, define, event, person, step, wait
+from tests.support.workers import ROOT as PROJECT
 from workflows.testing import drain
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 20))  # for each operation, valid and invalid
@@ -157,3 +159,18 @@ def test_generated_requests_meet_no_500_and_no_departure_from_the_schema(world, 
             given = {"body": filled(body, names)} if method == "POST" else {}
             send(operation.Case(path_parameters=route.kwargs, **given))
     assert succeeded == {operation.label for operation in operations}
+
+
+def test_the_reference_names_every_endpoint_field_and_filter(stranger):
+    page, schema = (PROJECT / "docs/reference/rest.md").read_text("utf-8"), stranger.get("schema/")
+    for path, methods in schema["paths"].items():
+        path = re.sub(r"{\w+}", "ID", path.removeprefix(ROOT).replace("{name}", "NAME"))
+        for method, operation in methods.items():
+            assert f"`{method.upper()} {path}`" in page
+            names = [
+                each["name"] for each in operation.get("parameters", ()) if each["in"] != "path"
+            ]
+            if method == "post" and path != "definitions/":
+                body = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"]
+                names += schema["components"]["schemas"][body.rpartition("/")[2]]["properties"]
+            assert [name for name in names if not re.search(rf"\b{name}\b", page)] == []
