@@ -8,7 +8,19 @@ from django.db import connection
 import workflows
 from tests.site.models import Claim
 from tests.support.api import Caller
-from tests.support.runs import approval, begin, event, node, person, status, step, wait, written
+from tests.support.pages import ABOUT_CLAIM
+from tests.support.runs import (
+    approval,
+    begin,
+    event,
+    node,
+    person,
+    send,
+    status,
+    step,
+    wait,
+    written,
+)
 from workflows.models import Decision
 from workflows.testing import advance, drain
 
@@ -72,19 +84,32 @@ def test_a_request_goes_back_and_returns_with_what_changed(ana, approver, reques
     drain()
     change = {"source": "input", "field": "amount", "old": 900, "new": 90}
     assert approver.get(path(run))["changes"] == [change]
-    assert approver.get(first)["input"] is None
+    assert approver.get(first)["input"] == {"amount": 900}
 
 
 def test_a_decision_on_a_changed_subject_is_refused_and_a_new_round_opens(approver):
-    claim, about = Claim.objects.create(amount=100), {"model": "testsite.Claim", "fields": "amount"}
-    run = begin({"ask": approval()}, subject=about, about=claim)
+    run = begin({"ask": approval()}, subject=ABOUT_CLAIM, about=Claim.objects.create(amount=100))
     Claim.objects.update(amount=10_000)
     assert approver.get(path(run))["actions"]["approve"]["code"] == "subject_changed"
     assert approver.post(path(run, "approve"), status=409)["code"] == "subject_changed"
     drain()
     shown = approver.get(path(run))
-    assert (shown["round"], shown["subject"]["values"]) == (2, {"amount": "10000.00"})
+    assert (shown["round"], shown["subject"]["values"]["amount"]) == (2, "10000.00")
     assert not Decision.objects.exists()
+
+
+def test_a_yes_to_values_that_a_parallel_step_has_since_changed_is_refused(approver):
+    @workflows.handler("double")
+    def double(ctx):
+        ctx.subject.amount *= 2
+        ctx.subject.save()
+
+    nodes = {"ask": approval(), "rate": event(), "convert": step("double", after="rate")}
+    run = begin(nodes, subject=ABOUT_CLAIM, about=Claim.objects.create(amount=100))
+    seen = approver.get(path(run))["seen"]
+    send(run)
+    assert approver.post(path(run, "approve"), {"seen": seen}, 409)["code"] == "outdated"
+    approver.post(path(run, "approve"), {"seen": approver.get(path(run))["seen"]})
 
 
 def test_a_bulk_decision_has_an_outcome_for_each_item_in_order(max_, approver):

@@ -137,7 +137,7 @@ def test_a_host_with_no_limit_on_bodies_still_has_ours(operator, settings):
     ("query", "says"),
     [
         ("statsu=paused", 'Did you mean "status"?'),
-        ("status=open", "not a valid choice"),
+        ("status=open", "Choose from: queued, running"),
         ("workflow=a&workflow=b", "only once"),
         ("created_after=2030-01-01T00:00:00+01:00", "%2B"),
         ("created_after=0001-01-01T00:00:00%2B10:00", "1970"),

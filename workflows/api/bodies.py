@@ -1,6 +1,7 @@
 """JSON in and out, the same whatever parsers and renderers the host has chosen."""
 
 import json
+import sys
 from collections import Counter
 from decimal import Decimal
 from typing import Any
@@ -32,8 +33,11 @@ class _Fraction(float):
 
 
 def _fraction(text: str) -> float | Decimal:
-    exact, near = Decimal(number(text)), _Fraction(text)
+    near = _Fraction(text)
     near.text = text
+    if len(text) <= sys.float_info.dig and "e" not in text.lower():  # a float holds all of these
+        return near
+    exact = Decimal(number(text))
     return near if Decimal(repr(near)) == exact else exact
 
 
@@ -60,9 +64,7 @@ def check_length(request: HttpRequest) -> None:
 def read_json(content: bytes) -> Any:
     """Parse a request's body, losing no digit of any number. Raises ``InvalidInput``."""
     try:
-        return json.loads(
-            content, object_pairs_hook=_mapping, parse_float=_fraction, parse_int=number
-        )
+        return json.loads(content, object_pairs_hook=_mapping, parse_float=_fraction)
     except RecursionError:
         message = _("The body is nested deeper than the limit of %s levels.") % limits.VALUE_DEPTH
         raise InvalidInput(message, code="too_large") from None
@@ -70,8 +72,8 @@ def read_json(content: bytes) -> Any:
         fault = str(explain(error))
     except UnicodeDecodeError:
         fault = _("it is not UTF-8 text.")
-    except Unreadable as error:
-        fault = str(error)
+    except (ValueError, Unreadable):
+        fault = _("a number is too large. Put it in quotes.")
     raise InvalidInput(_("The body cannot be read: %s") % fault, code="invalid_json")
 
 

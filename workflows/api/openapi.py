@@ -65,7 +65,7 @@ class _Inspector(AutoSchema):
     def get_summary(self) -> str:
         return inspect.cleandoc(self._method.__doc__).partition("\n")[0].split(". ")[0].rstrip(".")
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         return inspect.cleandoc(self._method.__doc__)
 
     def get_request_serializer(self) -> Any:
@@ -121,4 +121,5 @@ def generate(request: Request, *, root: str) -> dict[str, Any]:
     from workflows.api.urls import urlpatterns
 
     with _LOCK, patched_settings({**_SETTINGS, "SCHEMA_PATH_PREFIX_INSERT": root}):
-        return dict(_Generator(patterns=urlpatterns).get_schema(request, public=True))
+        generator: Any = _Generator(patterns=urlpatterns)  # type: ignore[no-untyped-call]
+        return dict(generator.get_schema(request, public=True))

@@ -76,6 +76,13 @@ class Id(serializers.UUIDField):
         return super().to_internal_value(data)
 
 
+class Choice(serializers.ChoiceField):
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, str) or data not in self.choices:
+            raise serializers.ValidationError(_("Choose from: %s.") % ", ".join(self.choices))
+        return data
+
+
 class Flag(serializers.BooleanField):
     def to_internal_value(self, data: Any) -> bool:
         if not isinstance(data, bool):
@@ -90,7 +97,7 @@ class Many(serializers.ListField):
     def run_child_validation(self, data: Any) -> Any:
         if len(data) > limits.BULK:  # before each item is looked at
             self.fail("max_length", max_length=limits.BULK)
-        return super().run_child_validation(data)  # type: ignore[misc]
+        return super().run_child_validation(data)
 
 
 @extend_schema_field({})

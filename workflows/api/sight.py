@@ -62,14 +62,15 @@ class Sight:
 
 def find_run(user: Any, given: str, *, or_holder_of: str | None = None) -> Sight:
     """A run that is hidden from the caller is refused in the same words as one that is absent."""
-    run = Run.objects.filter(id=lookups.id_of(given)).first()
+    run = Run.objects.filter(id=key).first() if (key := lookups.id_of(given)) else None
     if run and _admits(sight := Sight(user, run), or_holder_of):
         return sight
     raise NotFound(_('There is no run "%s".') % scrub(given, 80))
 
 
 def find_request(user: Any, given: str, *, or_holder_of: str | None = None) -> tuple[Sight, Wait]:
-    wait = Wait.objects.approvals().select_related("run").filter(id=lookups.id_of(given)).first()
+    requests = Wait.objects.approvals().select_related("run")
+    wait = requests.filter(id=key).first() if (key := lookups.id_of(given)) else None
     if wait and _admits(sight := Sight(user, wait.run), or_holder_of):
         return sight, wait
     raise lookups.no_such_request(given)

@@ -104,5 +104,5 @@ def _tied(ties: list[QuerySet[Any]], column: str) -> Q:
     """A test of each row, which soon fills a page for somebody who takes part in many runs."""
     found = Q(id__in=[])
     for rows in ties:
-        found |= Exists(rows.filter(**{column: OuterRef("id")}))
+        found |= Q(Exists(rows.filter(**{column: OuterRef("id")})))
     return found

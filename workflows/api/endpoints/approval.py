@@ -1,5 +1,6 @@
 """One request: all that a client needs to draw its own decision page."""
 
+import hashlib
 from typing import Any, get_args
 
 from django.utils.translation import gettext as _
@@ -11,15 +12,17 @@ from workflows.api.endpoints.run import Subject
 from workflows.api.endpoints.run_actions import warning_field
 from workflows.api.shapes import Moment, Shape, Value, Values
 from workflows.api.sight import Sight, find_request
-from workflows.approvals import access, naming, rule
+from workflows.approvals import access, display, naming, rule
 from workflows.approvals.requests import Request
 from workflows.authoring.fields import label_of
 from workflows.engine import due
 from workflows.engine.planning import comparing
 from workflows.exceptions import Conflict, NotAllowed, WorkflowError
 from workflows.graph import schema
-from workflows.models import Wait
+from workflows.graph.values import encode
+from workflows.models import Run, Wait
 from workflows.models.approvals import Verdict
+from workflows.models.history import HistoryKind
 
 
 class FormField(Shape):
@@ -66,8 +69,9 @@ class Actions(Shape):
 
 class Approval(ApprovalSummary):
     description = serializers.CharField(allow_null=True, allow_blank=True)
-    input = Values(help_text="Null once a new round has replaced it.")
+    input = Values(allow_null=False, help_text="Once it has closed: as it was then.")
     subject = Subject(allow_null=True)
+    seen = serializers.CharField(help_text="Send it when approving, to approve just these values.")
     item = Value(help_text="In a `for_each`: what this request is about.")
     changes = Change(many=True, help_text="Since the last round.")
     fields = FormField(many=True, help_text="What approving asks for, in `data`.")
@@ -88,16 +92,17 @@ class OneApproval(Endpoint):
 
 
 def show_request(sight: Sight, wait: Wait) -> dict[str, Any]:
-    run = wait.run
-    request, is_current = Request.load(run, wait), wait.round == run.round
+    request, run = Request.load(wait.run, wait), display.as_asked(wait.run, wait)
+    rounds_begun = run.history.filter(kind=HistoryKind.NEW_ROUND, round=wait.round)
     subject = {"model": run.subject_type, "id": run.subject_id, "values": run.subject_values}
     return {
         **ApprovalSummary(wait).data,
         "description": wait.description,
-        "input": run.input if is_current else None,
-        "subject": subject if is_current and run.subject_type else None,
+        "input": run.input,
+        "subject": subject if run.subject_type else None,
+        "seen": fingerprint(run),
         "item": wait.item,
-        "changes": (run.feedback or {}).get("changes", []) if is_current else [],
+        "changes": [change for entry in rounds_begun for change in entry.data["changes"]],
         "fields": show_fields(request.node.fields, wait.initial or {}),
         "approvers": [naming.label(principal) for principal in request.named],
         "decisions": [_vote(decision) for decision in request.decisions],
@@ -111,6 +116,11 @@ def show_request(sight: Sight, wait: Wait) -> dict[str, Any]:
         },
         "warning": due.missing_worker(run),
     }
+
+
+def fingerprint(run: Run) -> str:
+    """A step on another branch may update the subject with no new round, and so no new request."""
+    return hashlib.sha256(encode(run.subject_values).encode()).hexdigest()
 
 
 def show_fields(fields: dict[str, schema.FormField], initial: dict[str, Any]) -> list[Any]:

@@ -4,19 +4,21 @@ since its refusals name people."""
 from typing import Any
 from uuid import UUID
 
+from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from workflows.api.base import Endpoint, operation
-from workflows.api.endpoints.approval import Approval, show_request
+from workflows.api.endpoints.approval import Approval, fingerprint, show_request
 from workflows.api.endpoints.run_actions import warning_field
 from workflows.api.errors import Refusal, body_of
-from workflows.api.shapes import Arguments, Id, Many, Shape, Text, Values, remark
+from workflows.api.shapes import Arguments, Choice, Id, Many, Shape, Text, Values, remark
 from workflows.api.sight import find_request
 from workflows.approvals import access, naming
 from workflows.approvals.requests import Request
 from workflows.engine import due, lookups
 from workflows.engine.commands import decide
 from workflows.engine.commands.people import reassign
+from workflows.exceptions import Conflict
 from workflows.graph import limits
 from workflows.models import Wait
 from workflows.models.waits import WaitStatus
@@ -28,6 +30,7 @@ class Reject(Arguments):
 
 class Approve(Reject):
     data = Values(required=False, help_text="Values for the request's `fields`.")
+    seen = Text(required=False, help_text="From the request as you read it.")
 
 
 class SendBack(Arguments):
@@ -46,7 +49,7 @@ class Reassigned(Shape):
 
 
 class Bulk(Reject):
-    decision = serializers.ChoiceField(["approve", "reject"])
+    decision = Choice(["approve", "reject"])
     ids = Many(Id())
 
 
@@ -65,6 +68,11 @@ class Outcomes(Shape):
 class Decide(Endpoint):
     def vote(self, command: Any, given: dict[str, Any]) -> dict[str, Any]:
         sight, wait = find_request(self.user, self.kwargs["id"])
+        now = fingerprint(wait.run)
+        if wait.is_open and given.get("seen", now) != now:
+            message = _("The details have changed since you read them. Read them, then decide.")
+            raise Conflict(message, code="outdated")
+        given.pop("seen", None)
         command(wait, user=self.user, **given)
         return show_request(sight, Wait.objects.select_related("run").get(id=wait.id))
 

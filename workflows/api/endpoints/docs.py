@@ -1,7 +1,7 @@
 """The API's description of itself: its index, its schema, and a page to try it on."""
 
 from importlib.resources import files
-from typing import Any
+from typing import Any, NoReturn
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 from rest_framework.authentication import SessionAuthentication
+from rest_framework.exceptions import NotAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -46,6 +47,9 @@ class Schema(Endpoint):
     def get_authenticators(self) -> list[Any]:
         # A browser cannot send a token, so whoever is logged in to the site may read this too.
         return [*super().get_authenticators(), SessionAuthentication()]
+
+    def permission_denied(self, request: Request, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotAuthenticated(_("Log in to this site, or send your credentials, to read this."))
 
     def describe(self) -> dict[str, Any]:
         from workflows.api import openapi  # slow to import, and seldom needed

@@ -4,7 +4,7 @@ from rest_framework import serializers
 
 from workflows.api.base import Endpoint, operation
 from workflows.api.paging import Paged, Pager, page_of
-from workflows.api.shapes import Arguments, Moment, Shape, Text, Value
+from workflows.api.shapes import Arguments, Choice, Moment, Shape, Text, Value
 from workflows.api.sight import Sight, find_run
 from workflows.engine.commands.runs import comment
 from workflows.graph import limits
@@ -33,7 +33,7 @@ class HistoryEntry(Shape):
 
 class HistoryFilter(Paged):
     kind = serializers.ListField(
-        child=serializers.ChoiceField(HistoryKind.values), source="kind__in", required=False
+        child=Choice(HistoryKind.values), source="kind__in", required=False
     )
     node = Text(220, required=False)
     round = serializers.IntegerField(min_value=1, required=False)

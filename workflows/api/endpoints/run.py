@@ -8,6 +8,7 @@ from rest_framework import serializers
 from workflows.api.base import Endpoint, operation
 from workflows.api.shapes import Moment, Shape, Value, Values, utc
 from workflows.api.sight import Sight, find_run
+from workflows.engine import due
 from workflows.engine.reading import describe
 from workflows.graph.schema import NODE_TYPES
 from workflows.models.nodes import NODE_STATUSES, ON_END, UNDO
@@ -112,8 +113,7 @@ def show_run(sight: Sight) -> dict[str, Any]:
 
 
 def _withhold(run: dict[str, Any], sight: Sight) -> None:
-    if run["status"] == RunStatus.BLOCKED:
-        run["reason"] = sight.reason
+    run["reason"] = sight.reason or due.missing_worker(sight.run)
     for name, record in _records(run):
         record["error"] = None
         if not sight.sees(name):

@@ -13,7 +13,7 @@ from workflows import clock
 from workflows.api.base import Endpoint, operation
 from workflows.api.endpoints.run import Run, RunHead, show_run
 from workflows.api.paging import Paged, Pager, page_of
-from workflows.api.shapes import Arguments, Key, Moment, Text, Values
+from workflows.api.shapes import Arguments, Choice, Key, Moment, Text, Values
 from workflows.api.sight import Sight
 from workflows.approvals import access, people
 from workflows.authoring import subjects
@@ -37,7 +37,7 @@ class RunSummary(RunHead):
 
 class RunFilter(Paged):
     status = serializers.ListField(
-        child=serializers.ChoiceField(RunStatus.values), required=False, help_text="Any of these."
+        child=Choice(RunStatus.values), required=False, help_text="Any of these."
     )
     workflow = Text(required=False)
     requester = Text(required=False, help_text="A username.")

@@ -5,7 +5,7 @@ from rest_framework import serializers
 from workflows.api.base import Endpoint, operation
 from workflows.api.endpoints.inbox import WaitsFilter, WaitSummary, for_listing
 from workflows.api.paging import Pager, page_of
-from workflows.api.shapes import Text
+from workflows.api.shapes import Choice, Text
 from workflows.approvals import access
 from workflows.models import waits
 
@@ -20,8 +20,8 @@ class Wait(WaitSummary):
 
 
 class WaitFilter(WaitsFilter):
-    status = serializers.ChoiceField(waits.WaitStatus.values, default="open")
-    kind = serializers.ChoiceField(waits.WaitKind.values, required=False)
+    status = Choice(waits.WaitStatus.values, default="open")
+    kind = Choice(waits.WaitKind.values, required=False)
     key = Text(required=False, help_text="The business key that it waits on.")
 
 
