@@ -84,6 +84,32 @@ def test_racing_votes_are_all_counted_and_a_repeated_one_only_once(transactional
     )
 
 
+@pytest.mark.parametrize("rival", ["reject", "cancel", "worker"])
+def test_nobody_acts_on_a_run_while_a_hosts_decision_is_uncommitted(transactional_db, max_, rival):
+    other, decided = person("mia", "Managers"), threading.Event()
+    run = begin({"ask": approval(), "pay": step("write", after="ask"), "go": event()})
+    request = wait(run, "ask")
+    Run.objects.update(due_at=clock.now())
+
+    def host():
+        with transaction.atomic():
+            workflows.approve(request, user=max_)
+            decided.set()
+            time.sleep(0.3)
+
+    act = {
+        "reject": partial(workflows.reject, request, user=other),
+        "cancel": partial(workflows.cancel, run),
+        "worker": drain,
+    }[rival]
+    at_once(host, lambda: decided.wait(30) and act())
+    drain()
+    assert Wait.objects.get(pk=request.pk).status == Decision.objects.get().verdict == "approved"
+    assert (status(run), written(run)) == (
+        ("cancelled", []) if rival == "cancel" else ("paused", ["pay"])
+    )
+
+
 @slow
 def test_a_join_runs_once_when_its_parents_finish_together(machines, gates):
     parents = dict.fromkeys("abc", step("gated"))

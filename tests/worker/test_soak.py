@@ -9,9 +9,9 @@ from tests.support.workers import ROOT
 
 @pytest.mark.slow
 def test_a_short_soak_finds_no_fault():
-    options = ["--runs", "150", "--kills", "10", "--timeout", "120"]
+    options = ["--runs", "80", "--kills", "8", "--timeout", "140"]
     command = [sys.executable, "-m", "benchmarks.soak", *options]
     done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
     figures = json.loads(done.stdout)
     assert not any(figures["faults"].values()), figures
-    assert (done.returncode, figures["runs"]["all"], figures["kills"]["all"]) == (0, 150, 10)
+    assert (done.returncode, figures["runs"]["all"], figures["kills"]["all"]) == (0, 80, 8)

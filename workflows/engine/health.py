@@ -7,10 +7,9 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from workflows import clock, conf
-from workflows.engine import due
-from workflows.graph.statuses import Status
-from workflows.models import Delivery, HistoryEntry, NodeRecord, Run, Worker
+from workflows import clock
+from workflows.engine import due, leases
+from workflows.models import Delivery, HistoryEntry, Worker
 from workflows.models.deliveries import MAIL
 from workflows.notifications import endpoints, sending
 
@@ -74,6 +73,4 @@ def _has_moved(since: datetime) -> bool:
 
 
 def _any_idle(now: datetime) -> bool:
-    soon = Run.objects.filter(due_at__lte=now + conf.duration("LEASE"))
-    running = NodeRecord.objects.filter(run__in=soon, status=Status.RUNNING).exclude(worker_id=None)
-    return Worker.objects.alive().exclude(id__in=running.values("worker_id")).exists()
+    return Worker.objects.alive().exclude(id__in=leases.claimed(now).values("worker_id")).exists()

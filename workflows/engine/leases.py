@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from workflows import clock, conf
 from workflows.authoring import registry
 from workflows.engine.changes import Changes
@@ -23,16 +25,20 @@ def renew(pids: Mapping[UUID, int]) -> None:
     sql.execute(list(workers.save(rows, ("handlers", "seen_at"))))
 
 
+def claimed(now: datetime) -> QuerySet[NodeRecord]:
+    """The steps that workers have, found by index: their runs are due in about one lease."""
+    horizon = now + 2 * conf.duration("LEASE") + timedelta(seconds=1)  # due times are rounded up
+    soon = Run.objects.filter(due_at__lte=horizon)
+    return NodeRecord.objects.filter(run__in=soon, worker_id__isnull=False)
+
+
 def release(worker_ids: Collection[UUID]) -> None:
     """These workers are gone: their steps need not wait for the lease to run out."""
 
     def work() -> None:
         changes = Changes()
         Worker.objects.filter(id__in=worker_ids).delete()
-        # A run with a running step is due again in about a lease; the margin is for rounding.
-        horizon = changes.now + 2 * conf.duration("LEASE") + timedelta(seconds=1)
-        soon = Run.objects.filter(due_at__lte=horizon)
-        held = NodeRecord.objects.filter(run__in=soon, worker_id__in=worker_ids)
+        held = claimed(changes.now).filter(worker_id__in=worker_ids)
         for run_id, worker_id in set(held.values_list("run_id", "worker_id")):
             changes.notify(run_id, {"do": "take_over", "worker": worker_id})
         changes.write(wake=True)
