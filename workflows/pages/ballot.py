@@ -81,7 +81,8 @@ class Ballot:
         return self.fields.require_valid() if self.request.wait.is_open else None
 
     def _fingerprint(self) -> str:
-        return salted_hmac("workflows.seen", encode(self.request.run.subject_values)).hexdigest()
+        values = encode(self.request.run.subject_values)
+        return salted_hmac("workflows.seen", values, algorithm="sha256").hexdigest()
 
     def _require_unchanged(self) -> None:
         """A step on another branch may update the subject while this page is open."""
