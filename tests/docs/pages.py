@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import sys
+from base64 import b64encode
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
 SITE = "mysite"
+# What the pages' settings read from the environment.
+SECRETS = dict.fromkeys(["CI_SECRET", "PROVIDER_SECRET"], b64encode(os.urandom(32)).decode())
 
 _LABEL = re.compile(r"# (\w+(?:/[\w-]+)+\.(?:py|yaml))\n")
 
@@ -66,7 +69,7 @@ def run_tests(folder, pages):
     return subprocess.run(
         [sys.executable, "-m", "pytest", "-q", f"--ds={SITE}.settings", "--no-migrations", *tests],
         cwd=folder,
-        env={**os.environ, "PYTHONPATH": str(ROOT)},
+        env={**os.environ, **SECRETS, "PYTHONPATH": str(ROOT)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
