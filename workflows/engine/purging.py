@@ -50,8 +50,10 @@ def purge(before: datetime, workflow: str | None = None) -> Iterator[Tally]:
     for roots in _roots(before, workflow):
         yield atomically(partial(_delete_families, roots, before))
     if workflow is None:
-        for ids in _pages(_spent_events(before)):
+        rest = spent = _spent_events(before).order_by("id").values_list("id", flat=True)
+        while ids := list(rest[:_BATCH]):
             yield atomically(partial(_delete_events, ids))
+            rest = spent.filter(id__gt=ids[-1])
 
 
 def _delete_families(roots: list[UUID], before: datetime) -> Tally:
@@ -70,9 +72,8 @@ def _delete_events(ids: list[int]) -> Tally:
 
 def _roots(before: datetime, workflow: str | None) -> Iterator[list[UUID]]:
     # The name is compared here: given it, a database would use its index and sort for every page.
-    for ids in _pages(Run.objects.filter(parent=None, ended_at__lt=before)):
-        names = Run.objects.filter(id__in=ids).values_list("id", "workflow")
-        yield ids if workflow is None else [key for key, name in names if name == workflow]
+    for page in _pages(Run.objects.filter(parent=None, created_at__lt=before, ended_at__lt=before)):
+        yield [key for key, name in page if workflow in (None, name)]
 
 
 def _families(roots: list[UUID], before: datetime, runs: QuerySet[Run]) -> list[UUID]:
@@ -126,11 +127,13 @@ def _spent_events(before: datetime) -> QuerySet[Event]:
     return Event.objects.filter(spent, created_at__lt=before)
 
 
-def _pages(rows: QuerySet[Any]) -> Iterator[list[Any]]:
-    rest = keys = rows.order_by("pk").values_list("pk", flat=True)
+def _pages(runs: QuerySet[Run]) -> Iterator[list[tuple[UUID, str]]]:
+    """Oldest first, so that what one batch deletes lies together on disk."""
+    rest = rows = runs.order_by("created_at", "id").values_list("id", "workflow", "created_at")
     while page := list(rest[:_BATCH]):
-        yield page
-        rest = keys.filter(pk__gt=page[-1])
+        yield [(key, name) for key, name, _at in page]
+        key, _name, at = page[-1]
+        rest = rows.filter(created_at__gte=at).exclude(created_at=at, id__lte=key)
 
 
 def _chunks(ids: Iterable[UUID]) -> Iterator[list[UUID]]:
