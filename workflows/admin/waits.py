@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from workflows import clock
 from workflows.admin.operating import waiting
-from workflows.admin.operating.lists import ColumnFilter, WorkflowFilter, horizon
+from workflows.admin.operating.lists import ColumnFilter, WorkflowFilter, horizon, link, two_lines
 from workflows.admin.operating.page import OperatorPage, View, allow
 from workflows.admin.operating.sheets import DataField, Sheet, once
 from workflows.approvals import access, display
@@ -23,8 +23,7 @@ from workflows.exceptions import Conflict
 from workflows.graph import limits
 from workflows.models import Wait
 from workflows.models.waits import address_of
-from workflows.templatetags.workflow_tags import badge
-from workflows.templatetags.workflow_times import from_now
+from workflows.templatetags.workflow_tags import badge, relative
 
 
 class KindFilter(ColumnFilter):
@@ -57,7 +56,8 @@ class EventSheet(Sheet):
 
 
 class WaitAdmin(OperatorPage):
-    list_display = ("name", "of_run", "kind", "waits_for", "since", "until")
+    list_display = ("name", "waits_for", "since")
+    list_display_links = None
     list_filter = (KindFilter, RunWorkflowFilter)
     lookups = ("kind", "workflow")
     ordering = ("opened_at",)
@@ -125,30 +125,24 @@ class WaitAdmin(OperatorPage):
 
     @admin.display(description=_("wait"))
     def name(self, wait: Wait) -> str:
-        return wait.title
-
-    @admin.display(description=_("run"))
-    def of_run(self, wait: Wait) -> str:
-        return wait.run.title
+        return two_lines(link(self.url("run_change", wait.run_id), wait.title), wait.run.title)
 
     @admin.display(description=_("waiting for"))
     def waits_for(self, wait: Any) -> str:
         extra = badge("blocked", str(_("Too few approvers"))) if wait.shortfall else ""
         if wait.may_send:
-            link = '<a class="wf-act" href="{}">{}</a>'
-            return format_html(
-                "{} " + link, wait.words, self.url("wait_send", wait.pk), _("Send the event")
-            )
-        return format_html("{} {}", wait.words, extra)
+            button = '<a class="wf-act" href="{}">{}</a>'
+            extra = format_html(button, self.url("wait_send", wait.pk), _("Send the event"))
+        return two_lines(wait.words, extra)
 
-    @admin.display(description=_("since"))
+    @admin.display(description=_("opened"))
     def since(self, wait: Wait) -> str:
-        return from_now(wait.opened_at)
-
-    @admin.display(description=_("until"))
-    def until(self, wait: Wait) -> str:
-        when = from_now(wait.deadline)
-        return badge("timed_out", when) if wait.is_late(clock.now()) else when
+        until = ""
+        if wait.deadline:
+            until = format_html(str(_("ends {when}")), when=relative(wait.deadline))
+        if wait.is_late(clock.now()):
+            until = badge("timed_out", str(_("Overdue")))
+        return two_lines(relative(wait.opened_at), until)
 
 
 def _require_next_in_line(wait: Wait, name: str) -> None:

@@ -14,10 +14,12 @@ def supplier_payment(quorum=2):
         "description": "Checks an invoice, asks for the approvals that its amount needs, and pays.",
         "input": {"supplier": {}, "invoice": {}, "amount": {"type": "decimal", "min": 0}},
         "nodes": {
-            "match_order": step(config={"result": {"order": "PO-20418", "matched": True}}),
+            "match_order": step(
+                redo=False, config={"result": {"order": "PO-20418", "matched": True}}
+            ),
             "manager": approval(after="match_order", allow_send_back=True),
             "screening": step("vendors.screen", after="match_order", retries=2, retry_delay=0)
-            | {"hold_on_failure": True},
+            | {"hold_on_failure": True, "redo": True},
             "finance": approval("group:Finance", after="manager", quorum=quorum, timeout="10d")
             | {"title": "Finance sign-off", "when": "input.amount > 1000"},
             "pay": step(after=["finance", "screening"]),

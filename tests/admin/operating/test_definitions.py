@@ -28,6 +28,7 @@ def test_versions_show_their_differences(root):
     latest = root.get(url("definition_change", flow)).text
     assert "<del>    quorum: 3</del><ins>    quorum: 4</ins>" in latest
     assert "<del>    quorum: 2</del>" in root.get(url("definition_change", flow, against=1)).text
+    assert "<span>  sign:</span>" in latest
     assert "Not current" in words(root.get(url("definition_change", flow, version=1)))
     for unknown in ("9", "x", "9" * 30):
         assert root.get(url("definition_change", flow, version=unknown)).status_code == 404
@@ -78,7 +79,7 @@ def test_a_version_published_meanwhile_is_not_replaced_unseen(root):
 def test_a_workflow_written_in_python_is_listed_but_cannot_be_edited(root):
     workflows.Workflow("flow").approval("sign", approvers="group:Managers")
     workflows.Workflow("broken").approval("sign", approvers=[])
-    assert "flow 1 Python" in words(root.get(url("definition_changelist"))).replace(" - ", " ")
+    assert "flow 1 Python" in words(root.get(url("definition_changelist")))
     flow = Definition.objects.get(name="flow")
     assert url("definition_edit", flow) not in root.get(url("definition_change", flow)).text
     form = {"text": TEXT % "a", "base": flow.current_id, "publish": ""}

@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import workflows
 from tests.admin.operating.pages import url, words
 from tests.support.runs import approval, approve, begin, event, node, status, step, wait
+from workflows import clock
 from workflows.admin.operating import lists
 from workflows.models import Run
 from workflows.testing import drain
@@ -20,8 +22,8 @@ def test_the_list_says_where_each_run_stands(root, max_):
     begin({"sign": approval(title="Sign it"), "go": event()}, name="b")
     begin({"sign": approval("group:Nobody")}, name="c")
     page = words(root.get(url("run_changelist")))
-    assert "a Failed pay" in page
-    assert "b Paused Go (+1)" in page
+    assert 'a Failed At "pay"' in page
+    assert 'b Paused Waiting for "Go" (+1)' in page
     assert "c Blocked Too few people can approve" in page
 
 
@@ -85,6 +87,7 @@ def test_a_for_each_is_counted_and_its_items_have_pages(root, max_):
 
 def test_polling_gets_nothing_until_something_changes(root):
     run = begin({"go": event()})
+    clock.offset += timedelta(seconds=60 - clock.now().second)  # a new minute is a change too
     address = url("run_change", run, since=root.get(url("run_change", run)).context["stamp"])
     assert root.get(address).status_code == 204
     workflows.comment(run, "Any news?", user=root.user)

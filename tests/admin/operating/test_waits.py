@@ -22,8 +22,10 @@ def test_each_kind_of_wait_says_what_it_is_for_and_until_when(root, max_, fin):
     )
     page = words(root.get(url("wait_changelist")))
     assert "Managers, fin (0 of 2 approved)" in page
-    assert "the event settled, with the key A-7 Send the event just now in 2 days, 1 hour" in page
-    assert "Timer its time" in page
+    assert (
+        "the event settled, with the key A-7 Send the event just now ends in 2 days, 1 hour" in page
+    )
+    assert "Nap flow its time" in page
     assert "1 wait" in words(root.get(url("wait_changelist", q="A-7")))
     assert "1 wait" in words(root.get(url("wait_changelist", kind="timer")))
 

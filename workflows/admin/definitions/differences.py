@@ -1,14 +1,25 @@
-from difflib import unified_diff
-from itertools import islice
+import re
+from difflib import SequenceMatcher
 
 from workflows.graph import documents
 from workflows.graph.structure import Graph
 
-_KINDS = {"+": "added", "-": "removed", "@": "gap", " ": "same"}
+_HEADING = re.compile(r" {0,2}[^ -]")  # an option of the workflow, a field or a node
 
 
 def differences(old: Graph, new: Graph) -> list[tuple[str, str]]:
-    """The lines of YAML that differ, with their neighbours, each as a kind and a text."""
+    """The lines of YAML that differ, each as a kind and a text, under the name of their node."""
     before, after = (documents.dump(each.document).splitlines() for each in (old, new))
-    lines = islice(unified_diff(before, after, lineterm="", n=4), 3, None)  # past the file names
-    return [(_KINDS[line[0]], "…" if line[0] == "@" else line[1:]) for line in lines]
+    lines: list[tuple[str, str]] = []
+    for group in SequenceMatcher(None, before, after).get_grouped_opcodes(2):
+        first = group[0][3]
+        heading = next(at for at in range(first, -1, -1) if not at or _HEADING.match(after[at]))
+        lines += [("same", "…")] if lines else []
+        lines += [("same", after[heading])] if heading < first else []
+        lines += [("same", "    …")] if heading + 1 < first else []
+        for change, old_from, old_to, new_from, new_to in group:
+            if change != "equal":
+                lines += [("removed", line) for line in before[old_from:old_to]]
+            kind = "same" if change == "equal" else "added"
+            lines += [(kind, line) for line in after[new_from:new_to]]
+    return lines

@@ -16,7 +16,7 @@ from workflows.approvals import access
 from workflows.authoring import registry
 from workflows.graph import documents
 from workflows.models import Definition
-from workflows.templatetags.workflow_times import from_now
+from workflows.templatetags.workflow_tags import relative
 
 DefinitionView = Callable[[OperatorPage, HttpRequest, Definition], HttpResponse]
 
@@ -25,6 +25,7 @@ class DefinitionAdmin(OperatorPage):
     """Those who may only start some workflows see just those, and only their forms."""
 
     list_select_related = ("current",)
+    empty_value_display = ""
     search_fields = ("name",)
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -101,16 +102,16 @@ class DefinitionAdmin(OperatorPage):
     @admin.display(description=_("description"))
     def description(self, each: Any) -> str:
         document = each.current.document
-        return Truncator(document.get("description") or document.get("title", "")).chars(140)
+        return Truncator(document.get("description", "")).chars(140)
 
     @admin.display(description=_("version"))
     def version(self, each: Any) -> int:
         return int(each.current.number)
 
-    @admin.display(description=_("defined in"))
+    @admin.display(description=_("source"))
     def source(self, each: Definition) -> str:
-        return "Python" if each.name in registry.workflows else str(_("a document"))
+        return "Python" if each.name in registry.workflows else str(_("Document"))
 
     @admin.display(description=_("published"))
     def published(self, each: Any) -> str:
-        return from_now(each.current.published_at)
+        return relative(each.current.published_at)

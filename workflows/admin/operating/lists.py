@@ -8,6 +8,8 @@ from django.contrib import admin
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from workflows.approvals import access
@@ -24,6 +26,15 @@ def count(rows: QuerySet[Any]) -> int:
 def horizon(rows: QuerySet[Any], column: str) -> datetime | None:
     """The time of the last of these ordered rows that is within reach, if they go that far."""
     return next(iter(rows.values_list(column, flat=True)[REACH - 1 : REACH]), None)
+
+
+def two_lines(first: str, second: str) -> str:
+    """One cell, because the admin's sidebar and filters leave room for few columns."""
+    return format_html('{}<div class="wf-quiet">{}</div>', first, second)
+
+
+def link(address: str, text: str) -> str:
+    return format_html('<a href="{}">{}</a>', address, Truncator(text).chars(100))
 
 
 class BoundedPaginator(Paginator):  # type: ignore[type-arg]

@@ -4,6 +4,7 @@ from django.core.paginator import Paginator
 from django.db.models import Max
 from django.http import Http404, HttpRequest, HttpResponse
 
+from workflows import clock
 from workflows.admin.operating import pictures, waiting
 from workflows.admin.operating.page import OperatorPage
 from workflows.admin.runs import actions
@@ -22,7 +23,8 @@ _ITEMS_PER_PAGE = 50
 def run_page(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
     """With ``?since=STAMP``, only the parts that change, or nothing if none has."""
     last_entry = run.history.aggregate(last=Max("id"))["last"]
-    stamp = f"{run.revision}-{last_entry}-{bool(due.missing_worker(run)):d}"
+    # With the minute, so that "just now" does not stay on the screen.
+    stamp = f"{run.revision}-{last_entry}-{bool(due.missing_worker(run)):d}-{clock.now():%H%M}"
     if request.GET.get("since") == stamp:
         return HttpResponse(status=204)
     user, progress = request.user, Progress(run, request.user, page.url("run_node", run.pk))

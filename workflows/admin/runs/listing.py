@@ -31,11 +31,15 @@ class RunList(ChangeList):
         waits = Wait.objects.filter(run__in=runs, closed_at=None).values_list("run")
         endings = NodeRecord.objects.filter(run__in=runs, status=F("run__status"))
         endings = endings.filter(status__in=(Run.Status.FAILED, Run.Status.REJECTED, "timed_out"))
-        found = [
-            *endings.values_list("run").annotate(Min("name"), Count("name")),
-            *waits.annotate(Min("title"), Count("title")),
-        ]
-        places = {run: name + (f" (+{number - 1})" * (number > 1)) for run, name, number in found}
+        found = {
+            gettext('At "%s"'): endings.values_list("run").annotate(Min("name"), Count("name")),
+            gettext('Waiting for "%s"'): waits.annotate(Min("title"), Count("title")),
+        }
+        places = {
+            run: words % name + (f" (+{number - 1})" if number > 1 else "")
+            for words, rows in found.items()
+            for run, name, number in rows
+        }
         for run in runs:
             sent_back = gettext("Sent back to the requester") * (run.stage == Stage.SENT_BACK)
             run.where = run.reason or sent_back or places.get(run.id)

@@ -8,15 +8,14 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from workflows.admin.operating.lists import WorkflowFilter, horizon
+from workflows.admin.operating.lists import WorkflowFilter, horizon, link, two_lines
 from workflows.admin.operating.page import OperatorPage, View, allow
 from workflows.admin.runs import actions, details
 from workflows.admin.runs.listing import RunList, StatusFilter
 from workflows.approvals import access
 from workflows.engine.lookups import id_of
 from workflows.models import Run
-from workflows.templatetags.workflow_tags import badge
-from workflows.templatetags.workflow_times import from_now
+from workflows.templatetags.workflow_tags import badge, relative
 
 RunView = Callable[[OperatorPage, HttpRequest, Run], HttpResponse]
 
@@ -24,7 +23,8 @@ RunView = Callable[[OperatorPage, HttpRequest, Run], HttpResponse]
 class RunAdmin(OperatorPage):
     """Every staff user has this page, and sees there the runs that they may."""
 
-    list_display = ("name", "state", "where", "workflow", "requester_name", "started")
+    list_display = ("name", "state", "started")
+    list_display_links = None
     list_filter = (StatusFilter, WorkflowFilter, "created_at")
     lookups = ("status", "workflow", "created_at__gte", "created_at__lt")
     ordering = ("-created_at",)
@@ -77,16 +77,14 @@ class RunAdmin(OperatorPage):
 
     @admin.display(description=_("run"))
     def name(self, run: Run) -> str:
-        return Truncator(run.title).chars(100)
+        origin = " · ".join(filter(None, (run.workflow, run.requester_name)))
+        return two_lines(link(self.url("run_change", run.pk), run.title), origin)
 
     @admin.display(description=_("status"))
-    def state(self, run: Run) -> str:
-        return badge(run.status, run.get_status_display())
-
-    @admin.display(description=_("where it stands"))
-    def where(self, run: Any) -> str:
-        return Truncator(run.where or "").chars(160)
+    def state(self, run: Any) -> str:
+        status = badge(run.status, run.get_status_display())
+        return two_lines(status, Truncator(run.where or "").chars(140))
 
     @admin.display(description=_("started"))
     def started(self, run: Run) -> str:
-        return from_now(run.created_at)
+        return relative(run.created_at)

@@ -16,6 +16,9 @@
       const same = (link) => link.getAttribute("href") === focused.getAttribute("href");
       [...part.querySelectorAll("a")].find(same)?.focus({ preventScroll: true });
     }
+    // The shared script puts times in the viewer's zone when it runs, so run it again.
+    const shared = document.querySelector('script[src*="workflows/workflows."]');
+    shared.replaceWith(Object.assign(document.createElement("script"), { src: shared.src }));
   }
 
   async function refresh() {
