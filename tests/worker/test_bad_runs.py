@@ -28,15 +28,21 @@ def others_go_on(run):
     return Run.objects.get(pk=run.pk)
 
 
-@pytest.mark.parametrize(
-    "change", [{"subject": {"model": "gone.Model", "fields": ["amount"]}}, {"option_to_come": 1}]
-)
-def test_a_run_that_this_code_cannot_load_is_blocked_alone(db, change):
+def test_a_run_that_this_release_cannot_load_is_blocked_alone(db):
+    version = define({"work": step()})
+    run = workflows.start("flow")
+    Run.objects.update(version=store(version, option_to_come=1))
+    assert others_go_on(run).status == "blocked"
+
+
+def test_a_run_whose_subjects_model_is_gone_is_blocked_alone_and_can_be_cancelled(db):
     version = define({"work": step()}, subject={"model": Claim._meta.label, "fields": ["amount"]})
     run = workflows.start("flow", subject=Claim.objects.create(amount=1))
-    changed = store(version, **change)
-    Run.objects.filter(pk=run.pk).update(version=changed)
+    Run.objects.update(version=store(version, subject={"model": "gone.Away", "fields": ["amount"]}))
     assert others_go_on(run).status == "blocked"
+    workflows.cancel(run)
+    drain()
+    assert status(run) == "cancelled"
 
 
 def test_a_run_whose_rows_the_database_refuses_is_blocked_alone(transactional_db):

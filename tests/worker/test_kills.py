@@ -102,17 +102,18 @@ def test_a_step_that_kills_its_worker_fails_on_its_third_try(serve, gate, how):
         assert (record(run).attempts, record(run).deaths, len(writers(run))) == (1, None, 1)
 
 
-def test_the_steps_that_share_a_claim_with_a_poison_step_lose_no_attempt(serve, gate):
-    one_step()
+@pytest.mark.parametrize(("how", "deaths"), [("die", 3), ("stick in C", None)])
+def test_the_steps_that_share_a_claim_with_a_killed_step_lose_no_attempt(serve, gate, how, deaths):
+    one_step(attempt_timeout="2s")
     serve(1, PATIENT)
     for run in workflows.start_many("flow", [{"write": "never"}] * 3):  # now it is known as quick
         reaches(run, "success")
     gate.open()
-    inputs = [{}] * 10 + [{"gate": str(gate.path), "how": "die"}] + [{}] * 10
+    inputs = [{}] * 10 + [{"gate": str(gate.path), "how": how}] + [{}] * 10
     others = workflows.start_many("flow", inputs)
     poison = others.pop(10)
     reaches(poison, "failed")
-    assert record(poison).deaths == 3
+    assert record(poison).deaths == deaths
     for run in others:
         reaches(run, "success")
         assert (record(run).attempts, record(run).deaths, len(writers(run))) == (1, None, 1)

@@ -1,14 +1,17 @@
 """Steps that take long, and processes that freeze."""
 
+import json
 import os
 import signal
 import time
 
 import psutil
 import pytest
+from django.db import connection
 
 import workflows
-from tests.support.runs import node, status
+from tests.site.models import Claim
+from tests.support.runs import approval, define, node, status, step
 from tests.support.workers import eventually, reaches
 from tests.worker.probes import all_end, one_step, record, roles, work_moves, writers
 from workflows.models import Worker
@@ -93,6 +96,29 @@ def test_a_machine_frozen_past_its_lease_records_nothing_when_it_thaws(serve, ga
         reaches(run, "success")
         assert node(run, "work")["result"] == gate.calls[1]
     assert [writers(run) for run in held.values()] == [next(iter(held)).calls[1:], []]
+
+
+@pytest.mark.only_on("postgresql")
+def test_a_frozen_machine_keeps_its_row_locks_until_its_connection_ends(serve, gate):
+    subject = {"model": Claim._meta.label, "fields": ["amount"]}
+    define({"ask": approval(when="false"), "work": step("gated", after="ask")}, subject=subject)
+    claim = Claim.objects.create(amount=1)
+    run = workflows.start("flow", {"gate": str(gate.path)}, subject=claim)
+    first = serve(TEST_DB=json.dumps({"OPTIONS": {"application_name": str(run.pk)}}))
+    gate.reached()
+    time.sleep(1)
+    os.killpg(first.process.pid, signal.SIGSTOP)
+    gate.open()
+    serve()
+    eventually(lambda: record(run).attempts == 2)
+    work_moves()
+    assert len(gate.calls) == 1  # the second attempt is waiting for the subject's lock
+
+    with connection.cursor() as cursor:
+        ends = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %s"
+        cursor.execute(ends, [str(run.pk)])
+    reaches(run, "success")
+    assert writers(run) == gate.calls[1:]
 
 
 @pytest.mark.only_on("sqlite")

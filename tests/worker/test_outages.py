@@ -7,13 +7,14 @@ from contextlib import closing, suppress
 import dj_database_url
 import pytest
 from django.core.management import call_command
-from django.db import Error, connection
+from django.db import Error, connection, transaction
 
 import workflows
 from tests.support.runs import define, step, written
 from tests.support.workers import eventually, reaches
-from tests.worker.probes import one_step, record, work_moves, writers
+from tests.worker.probes import all_end, one_step, record, roles, work_moves, writers
 from tests.worker.servers import Server
+from workflows.models import Run
 
 pytestmark = pytest.mark.slow
 
@@ -93,6 +94,16 @@ def seconds_to_wake():
     began = time.monotonic()
     reaches(workflows.start("probe"), "success")
     return time.monotonic() - began
+
+
+@pytest.mark.only_on("postgresql")
+def test_a_process_whose_query_never_returns_is_replaced(serve):
+    cluster = serve(TEST_PATIENCE="3")
+    _, _, others = roles(cluster)
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(f"LOCK TABLE {Run._meta.db_table}")
+        all_end(others, cluster)
+    work_moves()
 
 
 @pytest.mark.only_on("sqlite")

@@ -14,6 +14,9 @@ from django_q.tasks import async_task
 
 from tests.site.models import Entry
 from workflows import handler
+from workflows.worker import board
+
+board._PATIENCE = float(os.environ.get("TEST_PATIENCE", board._PATIENCE))
 
 
 @handler("gated")

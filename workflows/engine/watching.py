@@ -26,7 +26,8 @@ def watch_declared() -> None:
 
 def watch(graph: Graph) -> None:
     if graph.header.subject:
-        _watch(graph.header.subject.model)
+        with suppress(LookupError):  # the model is gone: its runs are blocked, and can be cancelled
+            _watch(graph.header.subject.model)
 
 
 def _watch(label: str) -> None:

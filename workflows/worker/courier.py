@@ -21,6 +21,8 @@ def serve() -> None:
     errands: dict[str, _Errand] = {}
     while True:
         errands = {destination: each for destination, each in errands.items() if each.is_alive()}
+        if not errands:
+            slot.expect_progress()
         for destination in () if board.orders.stopping else _due_destinations():
             if destination not in errands:
                 slot.awake = True  # before it sends, so that a shutdown waits for it

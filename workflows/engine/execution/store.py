@@ -87,7 +87,7 @@ def _load(run: Run) -> RunState:
         return RunState(run)
     except Error:
         raise
-    except Exception as error:  # such as a subject's model that this release does not have
+    except Exception as error:  # such as an option that only a later release knows
         raise PlanningFailed(run.id) from error
 
 
