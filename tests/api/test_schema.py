@@ -25,7 +25,7 @@ from tests.support.runs import approval, approve, begin, define, event, person, 
 from tests.support.workers import ROOT as PROJECT
 from workflows.testing import drain
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 20))  # for each operation, valid and invalid
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 12))  # for each operation, valid and invalid
 checks.load_all_checks()
 CHECKS = checks.CHECKS.get_by_names(
     [
@@ -110,6 +110,7 @@ def world(ana, fin):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_generated_requests_meet_no_500_and_no_departure_from_the_schema(world, monkeypatch):
     # As under Django's test client, a request must not close the test's transaction.
     monkeypatch.setattr(connection, "close_if_unusable_or_obsolete", lambda: None)

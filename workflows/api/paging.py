@@ -9,7 +9,6 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from operator import attrgetter
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -65,8 +64,9 @@ class Pager:
             for row in part.filter(beyond).order_by(*order)[: self.size + 1]
         }
         rows = list(found.values())
-        if len(parts) > 1:
-            rows.sort(key=attrgetter(*self.order), reverse=falling)
+        if len(parts) > 1:  # merged by the database, as MariaDB has its own order for UUIDs
+            merged = parts[0].model._base_manager.filter(pk__in=list(found)).order_by(*order)
+            rows = [found[key] for key in merged.values_list("pk", flat=True)]
         more, rows = len(rows) > self.size, rows[: self.size]
         onward = self._link(backwards, self._place(rows[-1])) if more else None
         back = self._link(not backwards, self._place(rows[0]) if rows else []) if place else None
