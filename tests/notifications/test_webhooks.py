@@ -130,3 +130,12 @@ def test_a_personal_link_never_reaches_a_webhook(endpoint):
     drain(webhooks=True)
     [call] = endpoint.received
     assert b"/link/" not in call.body
+
+
+def test_an_endpoint_hears_only_of_the_workflows_that_it_names(endpoint, configure):
+    configure(WEBHOOKS=[{"URL": endpoint.url, "SECRET": SECRET, "WORKFLOWS": ["deploy"]}])
+    begin({"a": step()}, name="salary")
+    deploy = begin({"a": step()}, name="deploy")
+    drain(webhooks=True)
+    events = [Webhook(SECRET).verify(each.body, each.headers) for each in endpoint.received]
+    assert [each["data"]["run"]["id"] for each in events] == [str(deploy.id)]

@@ -14,7 +14,7 @@ from workflows.graph.validation.spelling import suggest
 from workflows.notifications.happenings import KINDS, TO_APPROVERS, TO_REQUESTER
 
 _MAILED = (*TO_APPROVERS, *TO_REQUESTER, "run_blocked")
-_KEYS = ("URL", "SECRET", "FORMAT", "HAPPENINGS")
+_KEYS = ("URL", "SECRET", "FORMAT", "HAPPENINGS", "WORKFLOWS")
 _SITE = 'Give the scheme and host alone, as in "https://example.com".'
 
 
@@ -71,6 +71,8 @@ def _webhooks(place: str, value: Any) -> Iterator[tuple[str, str]]:
             yield f'{here} has no "FORMAT" {kind!r}.', 'Choose "json" or "slack".'
         elif kind == "json" and not _signs(entry.get("SECRET")):
             yield f'{here} has no usable "SECRET".', "Make one with: openssl rand -base64 32"
+        if not is_list(entry.get("WORKFLOWS", ())):
+            yield f'{here}["WORKFLOWS"] must be a list.', 'Write it like ["expense"].'
         yield from _happenings(f'{here}["HAPPENINGS"]', entry.get("HAPPENINGS", ()), KINDS)
 
 

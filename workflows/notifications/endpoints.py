@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 
 from workflows import conf
-from workflows.notifications.happenings import KINDS
+from workflows.notifications.happenings import KINDS, Happening
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,11 @@ class Endpoint:
     secret: str = field(repr=False)
     format: str
     happenings: Collection[str]
+    workflows: Collection[str] | None  # None: all
+
+    def wants(self, happening: Happening) -> bool:
+        about = self.workflows is None or happening.run.workflow in self.workflows
+        return about and happening.kind in self.happenings
 
     @property
     def destination(self) -> str:
@@ -32,7 +37,12 @@ def configured() -> list[Endpoint]:
             secret=entry.get("SECRET") or "",
             format=str(entry.get("FORMAT", "json")),
             happenings=entry.get("HAPPENINGS", KINDS) or (),
+            workflows=_names(entry.get("WORKFLOWS")),
         )
         for entry in conf.option("WEBHOOKS") or ()
         if isinstance(entry, dict)
     ]
+
+
+def _names(given: object) -> Collection[str] | None:
+    return given if given is None or isinstance(given, list | tuple | set) else ()

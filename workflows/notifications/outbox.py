@@ -40,8 +40,9 @@ def statements(happenings: Sequence[Happening], now: datetime) -> Iterator[sql.S
 
 def _routes(happenings: Sequence[Happening]) -> Iterator[tuple[Happening, str, list[str] | None]]:
     for endpoint in endpoints.configured():
-        wanted = (each for each in happenings if each.kind in endpoint.happenings)
-        yield from ((each, endpoint.destination, None) for each in wanted)
+        yield from (
+            (each, endpoint.destination, None) for each in happenings if endpoint.wants(each)
+        )
     kinds = conf.option("MAIL")
     to_requesters = []
     for each in happenings:

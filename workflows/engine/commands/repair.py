@@ -105,6 +105,8 @@ def why_no_retry(run: Run, records: Records, record: NodeRecord) -> str | None:
     whole = records[record.node]
     if whole.has_ended and not counts_against(graph, record.node, whole.status):
         return _("This ending is tolerated, and the run has gone on from it.")
+    if run.stage == Stage.ENDING and run.status == Run.Status.BLOCKED:
+        return _("A compensation or on_end has failed. Retry that first.")
     below = graph.below(graph.edges_out[record.node]) | {record.node}
     others = (each for each in records.values() if each.node in below)
     busy = any(not each.has_ended and not each.is_undecided for each in others)

@@ -105,11 +105,12 @@ def _count(state: RunState, request: Request, voters: list[Person]) -> None:
     needed = (wait.quorum or 1) - wait.approvals
     wait.shortfall = None
     if len(voters) < needed:
-        names = ", ".join(map(naming.label, request.named[:10])) or _("nobody")
+        named = ", ".join(map(naming.label, request.named[:10])) or _("nobody")
         wait.shortfall = _(
-            'Too few people can approve "%(title)s": it needs %(needed)d more, and %(able)d can '
-            "(approvers: %(names)s). Add approvers, or reassign it."
-        ) % {"title": wait.title, "needed": needed, "able": len(voters), "names": names}
+            'Too few people can approve "%(title)s": it needs %(needed)d more, and %(able)d can. '
+            "It names %(named)s; people who are barred, such as the requester, or inactive do not "
+            "count. Reassign it, or add people to a group that it names."
+        ) % {"title": wait.title, "needed": needed, "able": len(voters), "named": named}
     wait.recount_at = state.now + (_RECOUNT_WHILE_SHORT if wait.shortfall else _RECOUNT)
 
 
