@@ -106,6 +106,16 @@ def test_seeing_a_run_gives_no_right_to_act_on_it(staff):
     assert facts() == before
 
 
+@pytest.mark.parametrize("perms", ["", "view_run", "add_event retry_run set_result add_definition"])
+def test_a_page_offers_no_link_that_would_be_refused(staff, perms):
+    run, user = busy_run(), staff("ana", perms=perms)
+    Run.objects.update(requester=user.user)
+    content = user.get(url("run_change", run)).text.partition('id="content"')[2]
+    links = set(re.findall(r'href="(/admin/[^"]+)"', content))
+    assert url("run_cancel", run) in links
+    assert {link: user.get(link).status_code for link in links} == dict.fromkeys(links, 200)
+
+
 def test_not_even_a_superuser_adds_edits_or_deletes_a_row(root):
     run = busy_run()
     before, form = facts(), {"post": "yes", "status": "success", "action": "delete_selected"}

@@ -70,6 +70,7 @@ def test_publish_an_edited_definition_after_mending_an_error_in_it(browse, clust
     expect(page.locator('[data-node="ship"]')).to_have_attribute("data-status", "success")
 
 
+@pytest.mark.only_on("sqlite")  # the pages look the same on every database
 def test_every_page_fits_and_has_no_serious_fault(browse, root):
     held, paid, returned = company()
     flow = Definition.objects.get()

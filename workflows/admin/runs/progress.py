@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from workflows.admin.operating import pictures
 from workflows.approvals import access, display
-from workflows.engine import lookups, reading
+from workflows.engine import reading
 from workflows.engine.commands.repair import why_no_result, why_no_retry
 from workflows.graph.drawing import Mark
 from workflows.graph.planner import counts_against
@@ -27,7 +27,8 @@ class Progress:
     def __init__(self, run: Run, user: Any, node_page: str) -> None:
         self.run, self.user, self.node_page = run, user, node_page
         self.records = reading.records_of(run)
-        self.waits = sorted(lookups.open_waits(run), key=lambda w: (not w.shortfall, w.opened_at))
+        waits = run.waits.filter(closed_at=None)  # by the run's index, not that of all open waits
+        self.waits = sorted(waits, key=lambda wait: (not wait.shortfall, wait.opened_at))
         self.open = {wait.id: wait for wait in self.waits}
         self.short = {self.row(wait.node).record.node for wait in self.waits if wait.shortfall}
 
