@@ -7,7 +7,7 @@ from django.contrib.admin import AdminSite
 from django.http import HttpRequest, HttpResponse
 
 from workflows.admin.base import extend
-from workflows.admin.listing import COUNTED, count_label
+from workflows.admin.listing import count_label, count_of
 from workflows.approvals.inbox import inbox
 
 
@@ -18,7 +18,7 @@ def add_count(site: AdminSite) -> None:
 
     @wraps(index)
     def with_count(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        count = inbox(request.user).order_by()[: COUNTED + 1].count()
+        count = count_of(inbox(request.user))
         context = {"workflows_count": count, "workflows_count_label": count_label(count)}
         return extend(index(request, *args, **kwargs), "workflows/admin/home.html", context)
 

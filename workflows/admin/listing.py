@@ -18,7 +18,7 @@ from workflows.models.approvals import Verdict
 from workflows.pages.forms import CommentForm
 
 PAGE = 50
-COUNTED = 999
+COUNTED = 99  # much further, and PostgreSQL would rather sort the whole inbox than walk an index
 _SOON = timedelta(days=1)
 _SEARCHED = ("title", "run__title", "run__workflow", "run__requester_name", "run__subject_name")
 _ORDERS: dict[str, tuple[Any, ...]] = {
@@ -43,13 +43,18 @@ class SearchForm(forms.Form):
     page = forms.IntegerField(required=False, min_value=1, max_value=1_000_000)
 
 
+def count_of(waits: QuerySet[Wait]) -> int:
+    """Up to one more than we show. Read in order, so that the database walks its index."""
+    return len(waits.values_list("status")[: COUNTED + 1])
+
+
 def count_label(count: int) -> str:
     return f"{COUNTED}+" if count > COUNTED else str(count)
 
 
 def first_workflows(waits: QuerySet[Wait]) -> list[str]:
     """The workflow of each wait, up to one more than we count."""
-    return list(waits.order_by().values_list("run__workflow", flat=True)[: COUNTED + 1])
+    return list(waits.values_list("run__workflow", flat=True)[: COUNTED + 1])
 
 
 class Listing:
@@ -63,7 +68,7 @@ class Listing:
         waiting = inbox(self.user)
         waits = self._decided() if self.decided else waiting
         workflows = first_workflows(waits)
-        count = waiting.order_by()[: COUNTED + 1].count() if self.decided else len(workflows)
+        count = count_of(waiting) if self.decided else len(workflows)
         names = sorted({*workflows, self.asked.get("workflow", "")} - {""})
         choices = [("", _("All workflows")), *((name, label_of(name)) for name in names)]
         self.form.fields["workflow"].widget = forms.Select(choices=choices)

@@ -16,11 +16,12 @@ from workflows.approvals import access
 from workflows.models import Definition
 
 REACH = 10_000  # the most rows that a list counts, pages through or searches
+_PAGES_AHEAD = 9
 
 
-def count(rows: QuerySet[Any]) -> int:
-    """At most ``REACH``."""
-    return rows.order_by().values("pk")[:REACH].count()
+def count(rows: QuerySet[Any], most: int | None = None) -> int:
+    """At most ``REACH``, unless told otherwise."""
+    return rows.order_by().values("pk")[: most or REACH].count()
 
 
 def horizon(rows: QuerySet[Any], column: str) -> datetime | None:
@@ -38,13 +39,21 @@ def link(address: str, text: str) -> str:
 
 
 class BoundedPaginator(Paginator):  # type: ignore[type-arg]
+    """Counts only a few pages past the one that is shown."""
+
+    shown = 1
+
+    @property
+    def _most(self) -> int:
+        return min((self.shown + _PAGES_AHEAD) * int(self.per_page), REACH)
+
     @cached_property
     def count(self) -> int:
-        return count(cast(QuerySet[Any], self.object_list))
+        return count(cast(QuerySet[Any], self.object_list), self._most)
 
     @property
     def is_cut_short(self) -> bool:
-        return self.count == REACH
+        return self.count == self._most
 
 
 class ColumnFilter(admin.SimpleListFilter):

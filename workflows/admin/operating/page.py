@@ -1,7 +1,9 @@
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from django import forms
+from django.contrib.admin.views.main import PAGE_VAR
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import URLPattern, path
@@ -32,6 +34,12 @@ class OperatorPage(ReadOnlyAdmin):
     def routes(self) -> Mapping[str, tuple[str, View]]:
         """Further pages: for each name, a path and a view."""
         return {}
+
+    def get_paginator(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        paginator: Any = super().get_paginator(request, *args, **kwargs)
+        with suppress(ValueError):
+            paginator.shown = max(int(request.GET.get(PAGE_VAR, 1)), 1)
+        return paginator
 
     def get_urls(self) -> list[URLPattern]:
         prefix = f"workflows_{self.opts.model_name}_"
