@@ -8,6 +8,16 @@ from workflows.models import Notice, Run
 from workflows.models.nodes import node_of
 
 
+def has_something_due_or_open(run):
+    return (
+        run.due_at
+        or run.stage == "sent_back"
+        or run.waits.open().exists()
+        or Run.objects.filter(parent=run, ended_at=None).exists()
+        or Notice.objects.exists()
+    )
+
+
 class Reading:
     def __init__(self, run):
         self.run, self.nodes = run, run.graph.nodes
@@ -48,17 +58,6 @@ class Reading:
             assert wait.status == "approved"
             assert len(ayes) >= self.nodes[record.node].quorum
             assert f"user:{self.run.requester_id}" not in ayes
-
-    def check_something_is_due_or_open(self):
-        run = self.run
-        if not run.has_ended:
-            assert (
-                run.due_at
-                or run.stage == "sent_back"
-                or any(wait.is_open for wait in self.waits)
-                or Run.objects.filter(parent=run, ended_at=None).exists()
-                or Notice.objects.exists()
-            )
 
     def check_history_agrees(self):
         kinds = Counter(entry.kind for entry in self.history)

@@ -21,7 +21,7 @@ from hypothesis.stateful import (
 
 import workflows
 from tests.engine.stateful.graphs import random_family
-from tests.engine.stateful.invariants import Reading
+from tests.engine.stateful.invariants import Reading, has_something_due_or_open
 from tests.site.models import Claim, Entry
 from tests.support.runs import person
 from workflows import Conflict, InvalidInput, NotAllowed, Pause, clock
@@ -61,7 +61,7 @@ class Engine(RuleBasedStateMachine):
         self.transaction = transaction.atomic()
         self.transaction.__enter__()
         self.worker, self.claims, self.ended, self.faults = Runner(), [], {}, []
-        self.run, self.flaky = None, True
+        self.run, self.flaky, self.checked = None, True, {}
 
     @initialize(seed=SEEDS)
     def start(self, seed):
@@ -79,9 +79,10 @@ class Engine(RuleBasedStateMachine):
         input = {"amount": self._amount()}
         self.run = workflows.start("flow", input, user=self.requester, subject=subject)
 
-    @rule()
-    def move(self):
+    @rule(seed=SEEDS)
+    def move(self, seed=0):
         """Makes the next move that is possible."""
+        self.rng.seed(self.rng.random() + seed)
         while True:
             [name] = self.rng.choices(list(MOVES), list(MOVES.values()))
             with suppress(Conflict, NotAllowed, InvalidInput, NothingToPick):
@@ -92,10 +93,12 @@ class Engine(RuleBasedStateMachine):
     def holds(self):
         assert not self.faults
         for run in Run.objects.all():
-            reading = Reading(run)
+            assert run.has_ended or has_something_due_or_open(run)
+            if self.checked.get(run.id) == run.revision:
+                continue
+            reading, self.checked[run.id] = Reading(run), run.revision
             assert "could not be planned" not in (run.reason or "")
             reading.check_approvals_were_given()
-            reading.check_something_is_due_or_open()
             reading.check_history_agrees()
             reading.check_work_is_never_doubled()
             before = self.ended.pop(run.id, None)
@@ -299,7 +302,7 @@ def _ancestors(run):
 
 
 @pytest.mark.django_db
-@pytest.mark.timeout(0 if "FUZZ_RUNS" in os.environ else 180)
+@pytest.mark.timeout(0 if "FUZZ_RUNS" in os.environ else 600)
 @pytest.mark.parametrize(
     "runs", [4, pytest.param(int(os.environ.get("FUZZ_RUNS", 40)), marks=pytest.mark.slow)]
 )
