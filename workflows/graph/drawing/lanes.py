@@ -35,7 +35,7 @@ class Slots:
 def cut(graph: Graph) -> Slots:
     slots = Slots(len(graph.nodes), [graph.depth[name] - 1 for name in graph.nodes])
     column, index = slots.column, graph.position
-    long = []
+    long: list[Link] = []
     for edge in graph.edges:
         link = Link(index[edge.parent], index[edge.child], edge)
         (slots.links if column[link.right] - column[link.left] == 1 else long).append(link)
