@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 DRIVER = $(if $(filter postgres%,$(DATABASE_URL)),$(VENV)/.postgresql) \
          $(if $(filter mysql%,$(DATABASE_URL)),$(VENV)/.mysql)
 
-.PHONY: bench demo test lint migration
+.PHONY: bench demo test lint messages migration
 
 test: $(VENV)/.test $(DRIVER)
 	$(BIN)/python -m pytest $(if $(SLOW),,-m "not slow") $(ARGS)
@@ -22,6 +22,11 @@ lint: $(VENV)/.test $(VENV)/.lint
 
 bench: $(VENV)/.bench $(DRIVER)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs GNU gettext. Translate what is new or fuzzy in the .po file, then run it again.
+messages: $(VENV)/.test
+	cd workflows && $(abspath $(BIN))/django-admin makemessages --all --no-location --no-obsolete --no-wrap
+	cd workflows && $(abspath $(BIN))/django-admin compilemessages
 
 # Until the first release there is one migration, made anew whenever a model changes.
 migration: $(VENV)/.test
