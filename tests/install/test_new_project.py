@@ -25,6 +25,11 @@ manager = expense.approval("manager", approvers="user:max")
 def pay(ctx):
     return {"paid": ctx.input["amount"]}
 """
+IN_CHINESE = """
+from django.utils import translation
+translation.activate("zh-hans")
+print(translation.gettext("My approvals"))
+"""
 PEOPLE = """
 from django.contrib.auth.models import User
 User.objects.create_user("ana", password="secret")
@@ -70,6 +75,7 @@ class Site:
 def test_a_new_project_approves_and_pays(tmp_path, package):
     project = host.Host(tmp_path / "project", package(host.source(tmp_path / "source")))
     assert "no issues" in project.manage("check")
+    assert "我的审批" in project.manage("shell", "-c", IN_CHINESE)
     project.manage("startapp", "shop")
     project.append("shop/workflows.py", WORKFLOW)
     project.append("mysite/settings.py", 'INSTALLED_APPS += ["shop"]\n')

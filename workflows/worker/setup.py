@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from django.db import connections
+from django.utils.translation import gettext as _
 from django_q.conf import Conf
 
 from workflows import clock, conf
@@ -43,7 +44,7 @@ def configure_process() -> None:
 def prepare_database() -> None:
     database = sql.database()
     if Worker._meta.db_table not in database.introspection.table_names():
-        raise WorkflowError("The workflow tables do not exist. Run: manage.py migrate")
+        raise WorkflowError(_("The workflow tables do not exist. Run: manage.py migrate"))
     publish_code()
     # On SQLite we are the only cluster, so every other worker is dead.
     age = timedelta() if database.vendor == "sqlite" else timedelta(days=1)
@@ -60,7 +61,7 @@ def sole_cluster_on_sqlite() -> Iterator[None]:
         yield
         return
     if database.is_in_memory_db():
-        raise WorkflowError("Workers cannot share an in-memory database. Use a file.")
+        raise WorkflowError(_("Workers cannot share an in-memory database. Use a file."))
     give_up = time.monotonic() + conf.duration("LEASE").total_seconds() / 2 + 3
     with open(f"{os.path.realpath(database.settings_dict['NAME'])}-worker.lock", "w") as file:
         while True:
@@ -69,7 +70,7 @@ def sole_cluster_on_sqlite() -> Iterator[None]:
                 break
             except BlockingIOError:
                 if time.monotonic() > give_up:
-                    message = (
+                    message = _(
                         "Another worker command is serving this SQLite database. Stop it first."
                     )
                     raise Conflict(message) from None

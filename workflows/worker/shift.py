@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from django.db import Error, close_old_connections, connections, reset_queries
+from django.utils.translation import gettext as _
 
 from workflows.engine import leases
 from workflows.engine.execution.claims import Claim
@@ -86,7 +87,7 @@ class SupervisedRunner(Runner):
         if isinstance(error, TimedOut) and _has_other_threads():
             self.board.stop()  # only this process's end stops a handler that is in another thread
         if _drop_open_transaction() and not error:
-            report = Report(kind="error", value="It left a transaction open, losing its writes.")
+            report = Report(kind="error", value=_("It left a transaction open, losing its writes."))
         elif error:
             close_old_connections()  # or a broken one, to another database, fails every step
         return report, error

@@ -8,6 +8,7 @@ from typing import Any
 
 from asgiref.sync import async_to_sync
 from django.db import Error, transaction
+from django.utils.translation import gettext as _
 
 from workflows.approvals import naming
 from workflows.authoring import registry
@@ -68,7 +69,7 @@ def _attempt(claim: Claim) -> Report:
         if was_used():
             if transaction.get_rollback():
                 raise Fail(
-                    "It caught a database error outside a nested atomic(), losing its writes."
+                    _("It caught a database error outside a nested atomic(), losing its writes.")
                 )
             report.update(claim.context._own_doing())  # type: ignore[typeddict-item]
             _store(claim, report)
@@ -106,7 +107,7 @@ def _invoke(name: str, claim: Claim) -> Any:
 
 def _pause(claim: Claim, pause: Pause) -> dict[str, Any]:
     if not claim.may_pause:
-        raise Fail("Only a step can pause; a compensation or on_end cannot.")
+        raise Fail(_("Only a step can pause; a compensation or on_end cannot."))
     timeout = None if pause.timeout is None else durations.parse(pause.timeout).total_seconds()
     return {
         "event": vet_text(pause.event, "The pause's event"),

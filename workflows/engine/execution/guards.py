@@ -9,6 +9,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from workflows.graph import durations
 from workflows.models import sql
@@ -19,7 +20,7 @@ class TimedOut(SystemExit):
 
 
 def too_long(limit: timedelta) -> str:
-    return f"The attempt ran for longer than its attempt_timeout of {durations.show(limit)}."
+    return _("The attempt ran for longer than its attempt_timeout of %s.") % durations.show(limit)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from workflows.management.terminal import Terminal, printable
 
 
 class Command(BaseCommand):
-    help = "Run and inspect workflows."
+    help = _("Run and inspect workflows.")
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         commands = parser.add_subparsers(dest="command", required=True)
