@@ -1,9 +1,14 @@
-"""What a run shows to whom."""
+"""What a run shows to whom, over REST and on every page."""
 
 import pytest
 
+import workflows
+from tests.admin.operating.pages import url
 from tests.support.api import Caller
+from tests.support.pages import account_path, decision_path, visitor
 from tests.support.runs import approval, approve, begin, person, step, wait
+from workflows.approvals.links import run_path
+from workflows.testing import drain
 
 
 @pytest.fixture
@@ -39,6 +44,42 @@ def test_an_approver_sees_what_led_to_their_request_and_only_statuses_besides(ru
     assert (nodes["issue"]["status"], nodes["issue"]["withheld"]) == ("success", True)
     seen = everything(approver, run)
     assert [word for word in ("HIDDEN", "it broke", "Traceback") if word in seen] == []
+
+
+def every_page(user, run):
+    user.is_staff = True
+    user.save()
+    paths = [url("run_changelist"), url("run_change", run), run_path(run)]
+    paths += [url("run_node", run, node=record.name) for record in run.nodes.all()]
+    paths += [path(each) for each in run.waits.all() for path in (decision_path, account_path)]
+    responses = [visitor(user).get(path) for path in paths]
+    assert {each.status_code for each in responses} == {200, 404}
+    return "".join(each.text for each in responses if each.status_code == 200)
+
+
+def test_the_pages_show_an_approver_no_more_than_rest_does(run, max_):
+    seen = every_page(max_, run)
+    assert "RISK" in seen
+    assert [word for word in ("HIDDEN", "it broke", "Traceback") if word in seen] == []
+
+
+def test_the_pages_show_the_requester_all_but_tracebacks(run, ana):
+    seen = every_page(ana, run)
+    for word in ("title", "token", "key", "salary", "comment"):
+        assert f"HIDDEN {word}" in seen
+    assert "it broke" in seen
+    assert "Traceback" not in seen
+
+
+def test_the_pages_hide_the_title_and_the_sending_back_of_another_branch(ana, max_, fin):
+    other = approval("group:Finance", title="HIDDEN title", allow_send_back=True)
+    run = begin({"ask": approval(title="Yours"), "hr": other}, user=ana)
+    assert "HIDDEN" not in every_page(max_, run)
+    workflows.send_back(wait(run, "hr"), user=fin, comment="HIDDEN comment")
+    drain()
+    seen = every_page(max_, run)
+    assert "fin sent this back" in seen
+    assert "HIDDEN" not in seen
 
 
 def test_a_later_approver_sees_the_decisions_before_theirs(run, fin):

@@ -13,8 +13,8 @@ from workflows.admin.base import PersonalAdmin
 from workflows.admin.listing import Listing
 from workflows.approvals.inbox import inbox
 from workflows.exceptions import WorkflowError
-from workflows.pages import background
 from workflows.pages.ballot import VOTES, Ballot
+from workflows.pages.decision import DecisionPage
 
 
 class ApprovalAdmin(PersonalAdmin):
@@ -35,17 +35,13 @@ class ApprovalAdmin(PersonalAdmin):
         return self.render(request, "workflows/admin/outcomes.html", context)
 
     def decision_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        user, error = request.user, None
-        ballot = Ballot(background.visible_request(user, object_id), user, request.POST)
-        if request.method == "POST":
-            try:
-                return self._onward(request, ballot, ballot.submit())
-            except WorkflowError as refused:
-                ballot.request, error = background.visible_request(user, object_id), refused
-        context = background.context_of(ballot, error)
+        page = DecisionPage(request.user, object_id, request.POST)
+        if request.method == "POST" and (done := page.submit()):
+            return self._onward(request, page.ballot, done)
+        context = page.context()
         if newer := context["newer"]:
             context["following"] = self.url("approval_change", newer.id)
-        status = error.status if error else 200
+        status = page.error.status if page.error else 200
         return self.render(request, "workflows/admin/decision.html", context, status)
 
     def _onward(self, request: HttpRequest, ballot: Ballot, done: str) -> HttpResponse:

@@ -5,10 +5,11 @@ from typing import Any
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 
-from workflows.approvals import access
+from workflows.approvals.sight import Sight
 from workflows.engine import lookups
 from workflows.engine.commands.decide import approve_many, reject_many
 from workflows.engine.commands.start import bounded
+from workflows.engine.finding import find_requests
 from workflows.exceptions import InvalidInput, WorkflowError
 from workflows.models import Wait
 from workflows.models.approvals import Verdict
@@ -24,11 +25,12 @@ def decide(user: Any, posted: QueryDict) -> dict[str, Any]:
         raise InvalidInput(_("Tick the requests first, then approve or reject them."))
     command, verdict = _ACTIONS[action]
     # A refusal says who closed a request, so only those that this user may see are tried.
-    asked = Wait.objects.approvals().filter(id__in=[key for key in ids if key])
-    visible = asked.filter(run__in=access.visible_runs(user))
-    waits = {wait.id: wait for wait in visible.select_related("run")}
+    found = find_requests(user, [key for key in ids if key])
+    waits = Wait.objects.approvals().filter(id__in=found).select_related("run").in_bulk()
     outcomes = command(list(waits), user=user, comment=posted.get("comment", ""))
     refusals = {each.wait_id: _reason(each.error) for each in outcomes}
+    for key in (key for key, refusal in refusals.items() if refusal and key):
+        waits[key].title = Sight(user, waits[key].run).title_of(waits[key])
     missing = _("There is no such request.")
     rows = [{"wait": key and waits.get(key), "refusal": refusals.get(key, missing)} for key in ids]
     rows.sort(key=lambda row: not row["refusal"])

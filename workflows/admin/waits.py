@@ -18,6 +18,7 @@ from workflows.admin.operating.lists import ColumnFilter, WorkflowFilter, horizo
 from workflows.admin.operating.page import OperatorPage, View, allow
 from workflows.admin.operating.sheets import DataField, Sheet, once
 from workflows.approvals import access, display
+from workflows.approvals.sight import Sight
 from workflows.engine.commands.events import send_event
 from workflows.exceptions import Conflict
 from workflows.graph import limits
@@ -104,6 +105,8 @@ class WaitAdmin(OperatorPage):
         wait, sheet = get_object_or_404(visible, pk=wait_id, kind="event"), EventSheet(request)
         sheet.fields["name"].choices = [(name, name) for name in wait.events]  # type: ignore[attr-defined]
 
+        sight = Sight(request.user, wait.run)
+
         def command() -> str:
             given = {**sheet.cleaned_data, "error": sheet.cleaned_data["error"] or None}
             _require_next_in_line(wait, given["name"])
@@ -116,9 +119,9 @@ class WaitAdmin(OperatorPage):
             [sheet],
             command,
             run=wait.run,
-            title=_('Send the event for "%s"') % wait.title,
+            title=_('Send the event for "%s"') % sight.title_of(wait),
             intro=_("The run goes on as if the event had come from outside."),
-            values=[display.Value(str(_("Key")), wait.key)] if wait.key else [],
+            values=[display.Value(str(_("Key")), wait.key)] if wait.key and sight.is_whole else [],
             button=_("Send the event"),
             done=_("The event has been sent."),
         )

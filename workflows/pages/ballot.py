@@ -3,15 +3,13 @@
 from typing import Any
 
 from django.http import QueryDict
-from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
-from workflows.approvals import display, rule
+from workflows.approvals import display, rule, seen
 from workflows.approvals.requests import Request
 from workflows.engine.commands import decide, people, runs
 from workflows.engine.scope import title_of
-from workflows.exceptions import Conflict, InvalidInput
-from workflows.graph.values import encode
+from workflows.exceptions import InvalidInput
 from workflows.pages.forms import CommentForm, DeclaredForm, ReassignForm
 
 VOTES = ("approve", "reject", "send_back")
@@ -44,7 +42,7 @@ class Ballot:
             self.comment.insist(_("Write the comment first."))
         comment = self.comment.require_valid()["comment"]
         if self.action in VOTES:
-            self._require_unchanged()
+            seen.require_unchanged(run, wait, self.posted.get("seen"))
         match self.action:
             case "approve":
                 decide.approve(wait, user=user, comment=comment, data=self._data())
@@ -73,20 +71,9 @@ class Ballot:
             "may_send_back": self.request.node.allow_send_back,
             "fields_form": self.fields,
             "comment_form": self.comment,
-            "seen": self._fingerprint(),
+            "seen": seen.fingerprint(self.request.run),
         }
 
     def _data(self) -> dict[str, Any] | None:
         # A closed request should say that it is closed, rather than ask for its fields.
         return self.fields.require_valid() if self.request.wait.is_open else None
-
-    def _fingerprint(self) -> str:
-        values = encode(self.request.run.subject_values)
-        return salted_hmac("workflows.seen", values, algorithm="sha256").hexdigest()
-
-    def _require_unchanged(self) -> None:
-        """A step on another branch may update the subject while this page is open."""
-        now = self._fingerprint()
-        if self.request.wait.is_open and self.posted.get("seen", now) != now:
-            message = _("The details changed while this page was open. Check them, then decide.")
-            raise Conflict(message, code="page_outdated")

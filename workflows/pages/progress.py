@@ -4,48 +4,48 @@ from typing import Any
 
 from django.http import QueryDict
 
-from workflows.approvals import access, display
+from workflows.approvals import display
+from workflows.approvals.sight import Sight
 from workflows.authoring import subjects
 from workflows.engine import due
 from workflows.engine.commands import runs
 from workflows.models import HistoryEntry, Run
 from workflows.models.runs import Stage
-from workflows.pages import background
+from workflows.pages.activity import activity
 from workflows.pages.forms import DeclaredForm
 
 
 class Progress:
-    def __init__(self, run: Run, user: Any, posted: QueryDict | None) -> None:
-        self.run, self.user = run, user
-        self.sent_back = run.stage == Stage.SENT_BACK
-        self.may_resubmit = self.sent_back and (
-            access.is_requester(user, run) or access.holds(user, "resubmit_run")
-        )
-        self.form = DeclaredForm(run.graph.header.input, run.input, posted)
+    def __init__(self, sight: Sight, posted: QueryDict | None) -> None:
+        self.sight, self.run = sight, sight.run
+        self.sent_back = self.run.stage == Stage.SENT_BACK
+        self.may_resubmit = self.sent_back and sight.is_requester_or("resubmit_run")
+        self.form = DeclaredForm(self.run.graph.header.input, self.run.input, posted)
 
     def resubmit(self) -> None:
         """Raises ``WorkflowError``."""
         input = self.form.require_valid() if self.may_resubmit else None
-        runs.resubmit(self.run, user=self.user, input=input)
+        runs.resubmit(self.run, user=self.sight.user, input=input)
 
     def context(self) -> dict[str, Any]:
         run, values = self.run, display.values_of(self.run)
+        waits = run.waits.open().order_by("opened_at", "node")[:20]
         if self.may_resubmit:  # the input, which comes last, is in the form
             values = values[: len(run.subject_values or ())]
         return {
             "title": run.title,
             "run": run,
-            "sent_back": run.next_round if self.sent_back else None,
+            "sent_back": self.sight.feedback,
             "renewing": run.stage == Stage.RENEWING,
             "no_worker": due.missing_worker(run),
             "values": values,
             "edits": self._edits() if self.may_resubmit else [],
             "may_resubmit": self.may_resubmit,
             "form": self.form,
-            "waits": run.waits.open().order_by("opened_at", "node")[:20],
+            "waits": [(wait, self.sight.title_of(wait)) for wait in waits],
             "activity": [
                 told
-                for told in background.activity(run)
+                for told in activity(self.sight)
                 if not (self.sent_back and _is_shown_above(told["entry"], run))
             ],
         }

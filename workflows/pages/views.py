@@ -17,12 +17,12 @@ from django.views.decorators.clickjacking import xframe_options_deny
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods
 
-from workflows.approvals import access, links
+from workflows.approvals import links
 from workflows.approvals.inbox import inbox
-from workflows.exceptions import InvalidInput, NotAllowed, WorkflowError
-from workflows.models import Run
-from workflows.pages import background
+from workflows.engine.finding import find_run
+from workflows.exceptions import InvalidInput, NotAllowed, NotFound, WorkflowError
 from workflows.pages.ballot import VOTES, Ballot
+from workflows.pages.decision import DecisionPage
 from workflows.pages.progress import Progress
 
 View = Callable[..., HttpResponse]
@@ -54,19 +54,13 @@ def _login_url() -> str | None:
 
 @_account_page
 def decide(request: HttpRequest, wait_id: UUID) -> HttpResponse:
-    user, error = request.user, None
-    ballot = Ballot(background.visible_request(user, wait_id), user, request.POST)
-    if request.method == "POST":
-        try:
-            ballot.submit()
-        except WorkflowError as refused:
-            ballot.request, error = background.visible_request(user, wait_id), refused
-        else:
-            return redirect(request.path)
-    context = background.context_of(ballot, error)
-    if context["refusal"] and (following := context["newer"] or inbox(user).first()):
+    page = DecisionPage(request.user, wait_id, request.POST)
+    if request.method == "POST" and page.submit():
+        return redirect(request.path)
+    context = page.context()
+    if context["refusal"] and (following := context["newer"] or inbox(request.user).first()):
         context["following"] = reverse("workflows:decide", args=[following.id])
-    return render(request, "workflows/pages/decide.html", context, status=_status(error))
+    return render(request, "workflows/pages/decide.html", context, status=_status(page.error))
 
 
 @_page
@@ -109,10 +103,11 @@ def _with_link(request: HttpRequest, token: str) -> HttpResponse:
 
 @_account_page
 def follow(request: HttpRequest, run_id: UUID) -> HttpResponse:
-    run, error = Run.objects.filter(id=run_id).first(), None
-    if run is None or not access.may_view(request.user, run):
-        raise Http404
-    progress = Progress(run, request.user, request.POST if request.method == "POST" else None)
+    try:
+        sight, error = find_run(request.user, run_id), None
+    except NotFound:
+        raise Http404 from None
+    progress = Progress(sight, request.POST if request.method == "POST" else None)
     if request.method == "POST":
         try:
             progress.resubmit()

@@ -1,7 +1,5 @@
 """Each action is a page that says what will happen, then one command to the engine."""
 
-from typing import Any
-
 from django import forms
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
@@ -10,6 +8,7 @@ from django.utils.translation import gettext_lazy
 from workflows.admin.operating.page import OperatorPage, allow
 from workflows.admin.operating.sheets import DataField, InputSheet, ReasonSheet, Sheet
 from workflows.approvals import access, display
+from workflows.approvals.sight import Sight
 from workflows.engine.commands import repair, runs
 from workflows.graph import limits
 from workflows.models import NodeRecord, Run
@@ -25,16 +24,9 @@ class CommentSheet(Sheet):
     )
 
 
-def is_requester_or(user: Any, run: Run, codename: str) -> bool:
-    return access.is_requester(user, run) or access.holds(user, codename)
-
-
-def may_comment(user: Any, run: Run) -> bool:
-    return access.holds(user, "comment_run") or access.takes_part(user, run)
-
-
-def cancel(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
-    allow(is_requester_or(request.user, run, "cancel_run"))
+def cancel(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
+    run = sight.run
+    allow(sight.is_requester_or("cancel_run"))
     why = ReasonSheet(request)
     return page.ask(
         request,
@@ -52,9 +44,10 @@ def cancel(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
     )
 
 
-def retry(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
+def retry(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
+    run = sight.run
     allow(access.holds(request.user, "retry_run"))
-    record, why, user = _record(request, run), ReasonSheet(request), request.user
+    record, why, user = _record(request, sight), ReasonSheet(request), request.user
     return page.ask(
         request,
         [why],
@@ -68,9 +61,10 @@ def retry(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
     )
 
 
-def set_result(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
+def set_result(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
+    run = sight.run
     allow(access.holds(request.user, "set_result"))
-    record, what, why = _record(request, run), ResultSheet(request), ReasonSheet(request)
+    record, what, why = _record(request, sight), ResultSheet(request), ReasonSheet(request)
 
     def command() -> str:
         given = {**what.cleaned_data, **why.cleaned_data}
@@ -89,8 +83,9 @@ def set_result(page: OperatorPage, request: HttpRequest, run: Run) -> HttpRespon
     )
 
 
-def resubmit(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
-    allow(is_requester_or(request.user, run, "resubmit_run"))
+def resubmit(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
+    run = sight.run
+    allow(sight.is_requester_or("resubmit_run"))
     sheet = InputSheet(request, run.graph, run.input)
     return page.ask(
         request,
@@ -99,14 +94,15 @@ def resubmit(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse
         run=run,
         title=_("Resubmit"),
         intro=_("Every approval is asked for again, and the approvers see what has changed."),
-        values=feedback_of(run),
+        values=feedback_of(sight),
         button=_("Resubmit"),
         done=_("The run has been resubmitted."),
     )
 
 
-def comment(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
-    allow(may_comment(request.user, run))
+def comment(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
+    run = sight.run
+    allow(sight.may_comment)
     if request.method != "POST":
         return HttpResponseRedirect(_back(page, run))
     sheet = CommentSheet(request)
@@ -119,17 +115,17 @@ def comment(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
     return page.ask(request, [sheet], command, run=run, done=_("Comment added."), **words)
 
 
-def feedback_of(run: Run) -> list[display.Value]:
-    labels, given = {"by": _("Sent back by"), "comment": _("Comment")}, run.next_round or {}
+def feedback_of(sight: Sight) -> list[display.Value]:
+    labels, given = {"by": _("Sent back by"), "comment": _("Comment")}, sight.feedback
     return [display.value_of(label, given[key]) for key, label in labels.items() if given.get(key)]
 
 
-def _record(request: HttpRequest, run: Run) -> NodeRecord:
+def _record(request: HttpRequest, sight: Sight) -> NodeRecord:
     name = request.GET.get("node", "")
-    record = None if "\0" in name else run.nodes.filter(name=name).first()
+    record = None if "\0" in name else sight.run.nodes.filter(name=name).first()
     if record is None:
         raise Http404
-    return record
+    return sight.withhold_record(record)
 
 
 def _back(page: OperatorPage, run: Run) -> str:

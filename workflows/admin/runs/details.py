@@ -10,9 +10,9 @@ from workflows.admin.operating.page import OperatorPage
 from workflows.admin.runs import actions
 from workflows.admin.runs.progress import Progress, Row
 from workflows.admin.runs.timeline import timeline
-from workflows.approvals import access, display
+from workflows.approvals import display
+from workflows.approvals.sight import Sight
 from workflows.engine import due, reading
-from workflows.models import Run
 from workflows.models.nodes import ON_END, UNDO
 from workflows.models.runs import Stage
 
@@ -20,14 +20,15 @@ _MOST_NOTES = 5
 _ITEMS_PER_PAGE = 50
 
 
-def run_page(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
+def run_page(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
     """With ``?since=STAMP``, only the parts that change, or nothing if none has."""
+    run = sight.run
     last_entry = run.history.aggregate(last=Max("id"))["last"]
     # With the minute, so that "just now" does not stay on the screen.
     stamp = f"{run.revision}-{last_entry}-{bool(due.missing_worker(run)):d}-{clock.now():%H%M}"
     if request.GET.get("since") == stamp:
         return HttpResponse(status=204)
-    user, progress = request.user, Progress(run, request.user, page.url("run_node", run.pk))
+    progress = Progress(sight, page.url("run_node", run.pk))
     waits, failures = progress.waits[:_MOST_NOTES], progress.failures()
     words, sent_back = waiting.explain(waits), run.stage == Stage.SENT_BACK
     cancellable = not run.has_ended and run.stage not in (Stage.CANCELLING, Stage.ENDING)
@@ -36,23 +37,24 @@ def run_page(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse
         "frame": f"workflows/operating/{'bare' if 'since' in request.GET else 'page'}.html",
         "run": run,
         "stamp": stamp,
+        "reason": sight.reason,
         "progress": progress,
         "failures": failures[:_MOST_NOTES],
         "waits": [(wait, words[wait.id], progress.row(wait.node)) for wait in waits],
         "more": len(failures[_MOST_NOTES:]) + len(progress.waits[_MOST_NOTES:]),
-        "feedback": actions.feedback_of(run) if sent_back else None,
+        "feedback": actions.feedback_of(sight),
         "values": display.values_of(run),
-        "may_cancel": cancellable and actions.is_requester_or(user, run, "cancel_run"),
-        "may_resubmit": sent_back and actions.is_requester_or(user, run, "resubmit_run"),
-        "may_comment": actions.may_comment(user, run),
-        **timeline(run, run.history.all(), request.GET.get("history")),
+        "may_cancel": cancellable and sight.is_requester_or("cancel_run"),
+        "may_resubmit": sent_back and sight.is_requester_or("resubmit_run"),
+        "may_comment": sight.may_comment,
+        **timeline(sight, run.history.all(), request.GET.get("history")),
     }
     return page.render(request, "workflows/operating/run.html", context)
 
 
-def node_page(page: OperatorPage, request: HttpRequest, run: Run) -> HttpResponse:
-    name, graph = request.GET.get("node", ""), run.graph
-    progress = Progress(run, request.user, page.url("run_node", run.pk))
+def node_page(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
+    name, run, graph = request.GET.get("node", ""), sight.run, sight.run.graph
+    progress = Progress(sight, page.url("run_node", run.pk))
     row = progress.row(name)
     record, node = row.record, graph.nodes.get(row.record.node)
     items = reading.item_names(progress.row(record.node).record)
@@ -75,9 +77,8 @@ def node_page(page: OperatorPage, request: HttpRequest, run: Run) -> HttpRespons
         "parents": group(graph.parents(record.node) if node else []),
         "waiting_for": row.wait and waiting.explain([row.wait])[row.wait.id],
         "state": [] if record.state is None else display.labelled({"state": record.state}),
-        "traceback": record.traceback if access.holds(request.user, "view_run") else None,
         "items_page": items_page,
         "related": group(related),
-        **timeline(run, run.history.filter(node=name), request.GET.get("history")),
+        **timeline(sight, run.history.filter(node=name), request.GET.get("history")),
     }
     return page.render(request, "workflows/operating/node.html", context)

@@ -13,11 +13,12 @@ from workflows.admin.operating.page import OperatorPage, View, allow
 from workflows.admin.runs import actions, details
 from workflows.admin.runs.listing import RunList, StatusFilter
 from workflows.approvals import access
+from workflows.approvals.sight import Sight
 from workflows.engine.lookups import id_of
 from workflows.models import Run
 from workflows.templatetags.workflow_tags import badge, relative
 
-RunView = Callable[[OperatorPage, HttpRequest, Run], HttpResponse]
+RunView = Callable[[OperatorPage, HttpRequest, Sight], HttpResponse]
 
 
 class RunAdmin(OperatorPage):
@@ -55,7 +56,9 @@ class RunAdmin(OperatorPage):
 
     def routes(self) -> Mapping[str, tuple[str, View]]:
         def about_a_run(view: RunView) -> View:
-            return lambda request, run_id: view(self, request, self.find(request, run_id))
+            return lambda request, run_id: view(
+                self, request, Sight(request.user, self.find(request, run_id))
+            )
 
         views: dict[str, RunView] = {
             "node": details.node_page,
@@ -73,7 +76,7 @@ class RunAdmin(OperatorPage):
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
         run = self.find(request, object_id)
         allow(request.method != "POST")
-        return details.run_page(self, request, run)
+        return details.run_page(self, request, Sight(request.user, run))
 
     @admin.display(description=_("run"))
     def name(self, run: Run) -> str:

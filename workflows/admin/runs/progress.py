@@ -11,12 +11,13 @@ from django.utils.translation import gettext as _
 
 from workflows.admin.operating import pictures
 from workflows.approvals import access, display
+from workflows.approvals.sight import Sight
 from workflows.engine import reading
 from workflows.engine.commands.repair import why_no_result, why_no_retry
 from workflows.graph.drawing import Mark
 from workflows.graph.planner import counts_against
 from workflows.graph.statuses import Status
-from workflows.models import NodeRecord, Run, Wait
+from workflows.models import NodeRecord, Wait
 from workflows.models.approvals import Verdict
 from workflows.models.nodes import ON_END
 
@@ -24,13 +25,21 @@ _BROKEN = (Status.FAILED, Status.TIMED_OUT)
 
 
 class Progress:
-    def __init__(self, run: Run, user: Any, node_page: str) -> None:
-        self.run, self.user, self.node_page = run, user, node_page
-        self.records = reading.records_of(run)
-        waits = run.waits.filter(closed_at=None)  # by the run's index, not that of all open waits
-        self.waits = sorted(waits, key=lambda wait: (not wait.shortfall, wait.opened_at))
+    def __init__(self, sight: Sight, node_page: str) -> None:
+        self.run, self.user, self.node_page = sight.run, sight.user, node_page
+        records = reading.records_of(self.run)
+        self.records = {name: sight.withhold_record(each) for name, each in records.items()}
+        # By the run's index, not that of all open waits.
+        waits = list(self.run.waits.filter(closed_at=None))
+        # Of an event or a timer, an approver sees only the node's status.
+        shown = (
+            w
+            for w in waits
+            if sight.is_whole or (w.kind == Wait.Kind.APPROVAL and sight.sees(w.node))
+        )
+        self.waits = sorted(shown, key=lambda wait: (not wait.shortfall, wait.opened_at))
         self.open = {wait.id: wait for wait in self.waits}
-        self.short = {self.row(wait.node).record.node for wait in self.waits if wait.shortfall}
+        self.short = {self.row(wait.node).record.node for wait in waits if wait.shortfall}
 
     def row(self, name: str) -> "Row":
         return Row(self, self.records.get(name) or NodeRecord(name=name, status=Status.QUEUED))

@@ -8,7 +8,8 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from workflows.approvals import display
-from workflows.models import HistoryEntry, Run
+from workflows.approvals.sight import Sight
+from workflows.models import HistoryEntry
 
 _PER_PAGE = 50
 _TONES = {
@@ -28,13 +29,14 @@ class Line:
     changes: list[display.Change]
 
 
-def timeline(run: Run, entries: QuerySet[HistoryEntry], number: str | None) -> dict[str, Any]:
+def timeline(sight: Sight, entries: QuerySet[HistoryEntry], number: str | None) -> dict[str, Any]:
     page: Page[HistoryEntry] = Paginator(entries.order_by("-id"), _PER_PAGE).get_page(number)
-    return {"history_page": page, "timeline": [_line(run, entry) for entry in page]}
+    return {"history_page": page, "timeline": [_line(sight, entry) for entry in page]}
 
 
-def _line(run: Run, entry: HistoryEntry) -> Line:
-    data = entry.data or {}
+def _line(sight: Sight, entry: HistoryEntry) -> Line:
+    sight.withhold(entry)
+    run, data = sight.run, entry.data or {}
     labels = {
         "for": _("On behalf of"),
         "from": _("From"),

@@ -1,6 +1,5 @@
 """One request: all that a client needs to draw its own decision page."""
 
-import hashlib
 from typing import Any, get_args
 
 from django.utils.translation import gettext as _
@@ -11,16 +10,16 @@ from workflows.api.endpoints.inbox import ApprovalSummary
 from workflows.api.endpoints.run import Subject
 from workflows.api.endpoints.run_actions import warning_field
 from workflows.api.shapes import Moment, Shape, Value, Values
-from workflows.api.sight import Sight, find_request
-from workflows.approvals import access, display, naming, rule
+from workflows.approvals import access, display, naming, rule, seen
 from workflows.approvals.requests import Request
+from workflows.approvals.sight import Sight
 from workflows.authoring.fields import label_of
 from workflows.engine import due
+from workflows.engine.finding import find_request
 from workflows.engine.planning import comparing
 from workflows.exceptions import Conflict, NotAllowed, WorkflowError
 from workflows.graph import schema
-from workflows.graph.values import encode
-from workflows.models import Run, Wait
+from workflows.models import Wait
 from workflows.models.approvals import Verdict
 from workflows.models.history import HistoryKind
 
@@ -100,7 +99,7 @@ def show_request(sight: Sight, wait: Wait) -> dict[str, Any]:
         "description": wait.description,
         "input": run.input,
         "subject": subject if run.subject_type else None,
-        "seen": fingerprint(run),
+        "seen": seen.fingerprint(run),
         "item": wait.item,
         "changes": [change for entry in rounds_begun for change in entry.data["changes"]],
         "fields": show_fields(request.node.fields, wait.initial or {}),
@@ -116,11 +115,6 @@ def show_request(sight: Sight, wait: Wait) -> dict[str, Any]:
         },
         "warning": due.missing_worker(run),
     }
-
-
-def fingerprint(run: Run) -> str:
-    """A step on another branch may update the subject with no new round, and so no new request."""
-    return hashlib.sha256(encode(run.subject_values).encode()).hexdigest()
 
 
 def show_fields(fields: dict[str, schema.FormField], initial: dict[str, Any]) -> list[Any]:

@@ -4,21 +4,19 @@ since its refusals name people."""
 from typing import Any
 from uuid import UUID
 
-from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from workflows.api.base import Endpoint, operation
-from workflows.api.endpoints.approval import Approval, fingerprint, show_request
+from workflows.api.endpoints.approval import Approval, show_request
 from workflows.api.endpoints.run_actions import warning_field
 from workflows.api.errors import Refusal, body_of
 from workflows.api.shapes import Arguments, Choice, Id, Many, Shape, Text, Values, remark
-from workflows.api.sight import find_request
-from workflows.approvals import access, naming
+from workflows.approvals import naming, seen
 from workflows.approvals.requests import Request
 from workflows.engine import due, lookups
 from workflows.engine.commands import decide
 from workflows.engine.commands.people import reassign
-from workflows.exceptions import Conflict
+from workflows.engine.finding import find_request, find_requests
 from workflows.graph import limits
 from workflows.models import Wait
 from workflows.models.waits import WaitStatus
@@ -68,11 +66,7 @@ class Outcomes(Shape):
 class Decide(Endpoint):
     def vote(self, command: Any, given: dict[str, Any]) -> dict[str, Any]:
         sight, wait = find_request(self.user, self.kwargs["id"])
-        now = fingerprint(wait.run)
-        if wait.is_open and given.get("seen", now) != now:
-            message = _("The details have changed since you read them. Read them, then decide.")
-            raise Conflict(message, code="outdated")
-        given.pop("seen", None)
+        seen.require_unchanged(wait.run, wait, given.pop("seen", None))
         command(wait, user=self.user, **given)
         return show_request(sight, Wait.objects.select_related("run").get(id=wait.id))
 
@@ -112,11 +106,8 @@ class DecideMany(Endpoint):
     @operation("decide_many", Bulk, Outcomes)
     def post(self, decision: str, ids: list[UUID], comment: str = "") -> Any:
         """Approve or reject many requests. One refusal does not affect the other items."""
-        runs = dict(Wait.objects.filter(id__in=ids).values_list("id", "run_id"))
-        visible = access.visible_runs(self.user).filter(id__in=set(runs.values()))
-        shown = set(visible.values_list("id", flat=True))
         command = decide.approve_many if decision == "approve" else decide.reject_many
-        found = [key for key in dict.fromkeys(ids) if runs.get(key) in shown]
+        found = find_requests(self.user, ids)
         outcomes = {each.wait_id: each for each in command(found, user=self.user, comment=comment)}
         results = [
             _show(outcomes.get(key) or decide.Outcome(key, error=lookups.no_such_request(key)))

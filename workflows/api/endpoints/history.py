@@ -5,18 +5,11 @@ from rest_framework import serializers
 from workflows.api.base import Endpoint, operation
 from workflows.api.paging import Paged, Pager, page_of
 from workflows.api.shapes import Arguments, Choice, Moment, Shape, Text, Value
-from workflows.api.sight import Sight, find_run
+from workflows.approvals.sight import Sight
 from workflows.engine.commands.runs import comment
+from workflows.engine.finding import find_run
 from workflows.graph import limits
 from workflows.models.history import HistoryKind
-
-# These quote a step's error, or are an operator's note about one.
-_TECHNICAL = {
-    HistoryKind.BLOCKED,
-    HistoryKind.ATTEMPT_FAILED,
-    HistoryKind.NODE_FAILED,
-    HistoryKind.RETRIED,
-}
 
 
 class HistoryEntry(Shape):
@@ -61,7 +54,7 @@ class Comments(Endpoint):
 
 
 def _show(entries: list[Any], sight: Sight) -> Any:
-    for entry in () if sight.is_whole else entries:
-        if entry.kind in _TECHNICAL or (entry.node and not sight.sees(entry.node)):
-            entry.text, entry.data, entry.withheld = None, None, True
+    for entry in entries:
+        if sight.withhold(entry):
+            entry.withheld = True
     return HistoryEntry(entries, many=True).data

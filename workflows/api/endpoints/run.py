@@ -7,8 +7,9 @@ from rest_framework import serializers
 
 from workflows.api.base import Endpoint, operation
 from workflows.api.shapes import Moment, Shape, Value, Values, utc
-from workflows.api.sight import Sight, find_run
+from workflows.approvals.sight import Sight
 from workflows.engine import due
+from workflows.engine.finding import find_run
 from workflows.engine.reading import describe
 from workflows.graph.schema import NODE_TYPES
 from workflows.models.nodes import NODE_STATUSES, ON_END, UNDO

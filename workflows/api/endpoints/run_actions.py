@@ -7,9 +7,9 @@ from rest_framework import serializers
 
 from workflows.api.base import Endpoint, operation
 from workflows.api.shapes import Arguments, Shape, Text, Value, Values, remark
-from workflows.api.sight import find_run
 from workflows.engine import due
 from workflows.engine.commands import repair, runs
+from workflows.engine.finding import find_run
 from workflows.models import Run
 from workflows.models.runs import RunStatus
 

@@ -14,8 +14,8 @@ from workflows.api.base import Endpoint, operation
 from workflows.api.endpoints.run import Run, RunHead, show_run
 from workflows.api.paging import Paged, Pager, page_of
 from workflows.api.shapes import Arguments, Choice, Key, Moment, Text, Values
-from workflows.api.sight import Sight
 from workflows.approvals import access, people
+from workflows.approvals.sight import Sight
 from workflows.authoring import subjects
 from workflows.engine import due
 from workflows.engine.commands.definitions import current_graph

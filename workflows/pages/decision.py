@@ -1,9 +1,9 @@
-"""What someone with an account sees around a request: its votes, its past and what follows."""
+"""The decision page for someone with an account: the ballot, its votes, and what follows."""
 
 from contextlib import suppress
 from typing import Any
 
-from django.http import Http404
+from django.http import Http404, QueryDict
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
@@ -11,41 +11,54 @@ from workflows import clock
 from workflows.approvals import access, display, people, rule
 from workflows.approvals.inbox import inbox
 from workflows.approvals.requests import Request
-from workflows.authoring.fields import label_of
-from workflows.engine import lookups
-from workflows.engine.scope import variables
-from workflows.exceptions import WorkflowError
-from workflows.graph.expressions import PLACEHOLDER, fill
-from workflows.models import HistoryEntry, Run, Wait
-from workflows.models.history import HistoryKind
+from workflows.approvals.sight import Sight
+from workflows.engine.finding import find_request
+from workflows.exceptions import NotFound, WorkflowError
 from workflows.models.nodes import node_of
+from workflows.pages.activity import activity, node_title
 from workflows.pages.ballot import Ballot
 
 _NAMES = 8
-_ENTRIES = 50
-_VOTES = (HistoryKind.APPROVED, HistoryKind.REJECTED, HistoryKind.SENT_BACK)
-_OTHERS = (HistoryKind.COMMENTED, HistoryKind.RESUBMITTED, HistoryKind.REASSIGNED)
 
 
-def visible_request(user: Any, wait_id: Any) -> Request:
+class DecisionPage:
     """Raises ``Http404``, in the same way for a request that is none of this user's business."""
-    key = lookups.id_of(wait_id)
-    wait = Wait.objects.approvals().select_related("run").filter(id=key).first() if key else None
-    if wait is None or not access.may_view(user, wait.run):
-        raise Http404
-    return Request.load(wait.run, wait)
+
+    def __init__(self, user: Any, wait_id: Any, posted: QueryDict) -> None:
+        self.sight, request = _find(user, wait_id)
+        self.ballot = Ballot(request, user, posted)
+        self.error: WorkflowError | None = None
+
+    def submit(self) -> str | None:
+        """Say what was done. After a refusal, the page shows it, and the request as it now is."""
+        try:
+            return self.ballot.submit()
+        except WorkflowError as error:
+            self.error = error
+            self.sight, self.ballot.request = _find(self.sight.user, self.ballot.request.wait.id)
+            return None
+
+    def context(self) -> dict[str, Any]:
+        return self.ballot.context() | _around(self.ballot, self.sight) | {"error": self.error}
 
 
-def context_of(ballot: Ballot, error: WorkflowError | None) -> dict[str, Any]:
-    request, user, context = ballot.request, ballot.user, ballot.context()
-    run, wait, person = request.run, request.wait, people.load(ballot.user)
+def _find(user: Any, wait_id: Any) -> tuple[Sight, Request]:
+    with suppress(NotFound):
+        sight, wait = find_request(user, wait_id)
+        if sight.sees(wait.node):
+            return sight, Request.load(wait.run, wait)
+    raise Http404
+
+
+def _around(ballot: Ballot, sight: Sight) -> dict[str, Any]:
+    request, user = ballot.request, ballot.user
+    run, wait, person = request.run, request.wait, people.load(user)
     is_open = wait.is_open and not wait.is_late(clock.now())
     voters = sorted(each.name for each in request.still_to_vote()) if is_open else []
     voter = person
     with suppress(WorkflowError):  # the context has the refusal
         voter = rule.voter_for(request, person, clock.now())
-    return context | {
-        "error": error,
+    return {
         "run": run,
         "wait": wait,
         "changes": display.changes_before(run, wait),
@@ -57,31 +70,10 @@ def context_of(ballot: Ballot, error: WorkflowError | None) -> dict[str, Any]:
         "voters": voters[:_NAMES],
         "more_voters": len(voters[_NAMES:]),
         "outlook": _outlook(request) if is_open else [],
-        "activity": activity(run, besides=wait),
+        "activity": activity(sight, besides=wait),
         "newer": None if is_open else inbox(user).filter(run=run).first(),
-        "may_comment": access.takes_part(user, run) or access.holds(user, "comment_run"),
+        "may_comment": sight.may_comment,
         "reassign_form": is_open and access.holds(user, "reassign_approval") and ballot.reassign,
-    }
-
-
-def activity(run: Run, besides: Wait | None = None) -> list[dict[str, Any]]:
-    """What people have said and decided, newest first."""
-    entries = run.history.filter(kind__in=_VOTES + _OTHERS).order_by("-id")[:_ENTRIES]
-    return [
-        _told(run, entry)
-        for entry in entries
-        if not (besides and entry.kind in _VOTES and entry.data["wait"] == besides.id)
-    ]
-
-
-def _told(run: Run, entry: HistoryEntry) -> dict[str, Any]:
-    if entry.kind not in _VOTES:
-        return {"entry": entry}
-    return {
-        "entry": entry,
-        "step": _title(run, node_of(entry.node)),
-        "for": entry.data["for"],
-        "fields": display.decision_fields(run, entry.node, entry.data["fields"]),
     }
 
 
@@ -95,7 +87,9 @@ def _outlook(request: Request) -> list[str]:
     edges = run.graph.edges_out[node_of(wait.node)]
     following = dict.fromkeys(edge.child for edge in edges if not edge.handling)
     names = [
-        _("%s (if needed)") % _title(run, name) if run.graph.nodes[name].when else _title(run, name)
+        _("%s (if needed)") % node_title(run, name)
+        if run.graph.nodes[name].when
+        else node_title(run, name)
         for name in list(following)[:_NAMES]
     ]
     if names:
@@ -109,8 +103,3 @@ def _outlook(request: Request) -> list[str]:
     if node.allow_send_back:
         said.append(_("Sending it back lets the requester change it and ask again."))
     return said
-
-
-def _title(run: Run, name: str) -> str:
-    title = fill(run.graph.nodes[name].title, variables(run))
-    return title if title and not PLACEHOLDER.search(title) else label_of(name)
