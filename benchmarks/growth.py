@@ -37,7 +37,7 @@ def measure(url: str) -> dict[str, float]:
         }
 
 
-_PURGE = ("purge", "--older-than", "0s", "--no-input")
+_PURGE = ("purge", "--older-than", "0s", "--yes")
 
 
 def _ratio(case: Callable[[int], float]) -> float:

@@ -80,7 +80,8 @@ def lock_requests(ids: Collection[UUID | None]) -> dict[UUID | None, Request]:
 
 def open_waits(run: Run) -> list[Wait]:
     waits = sql.table(Wait)
-    return waits.select("run_id = %s AND status = 'open'", [waits.param("run_id", run.id)])
+    # By `closed_at`, so that no database prefers the index of all open waits.
+    return waits.select("run_id = %s AND closed_at IS NULL", [waits.param("run_id", run.id)])
 
 
 def require_live(run: Run) -> None:

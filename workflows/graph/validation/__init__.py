@@ -1,6 +1,8 @@
 """Checks a definition whole, so that every problem is reported at once. Nothing is run."""
 
-from collections.abc import Callable, Iterable
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from graphlib import CycleError
 from typing import Any
 
@@ -9,6 +11,19 @@ from workflows.graph.structure import Graph
 from workflows.graph.validation import edges, nodes, references, shape
 
 
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """A large definition is many objects and no garbage. Looking for some adds half to the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@without_collecting()
 def check(document: Any, *extra: Callable[[Graph], Iterable[Problem]]) -> Graph:
     """Return the document's graph, or raise ``DefinitionError``.
 

@@ -1,8 +1,6 @@
 """``validate``, ``publish`` and ``schema``: the commands on definition files."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -16,6 +14,7 @@ from workflows.engine.commands import definitions
 from workflows.engine.transactions import atomically
 from workflows.exceptions import DefinitionError, Problem
 from workflows.graph import documents, json_schema, limits
+from workflows.graph.validation import without_collecting
 from workflows.management.arguments import Add, Options, read_file, where
 from workflows.management.terminal import Terminal
 from workflows.models import Definition
@@ -83,19 +82,7 @@ def _read(path: str) -> _File:
     return file
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """A large definition is many objects and no garbage. Looking for some adds half to the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collecting()
+@without_collecting()
 def _checked(paths: list[str]) -> list[_File]:
     files = [_read(path) for path in dict.fromkeys(paths)]
     first = {file.name: file for file in reversed(files) if file.name}
