@@ -5,8 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
-from workflows.admin.definitions.catalogue import version_of
-from workflows.admin.definitions.differences import differences
+from workflows.admin.definitions.versions import differences, version_of
 from workflows.admin.operating.page import OperatorPage, allow
 from workflows.admin.operating.pictures import picture
 from workflows.approvals import access

@@ -8,12 +8,13 @@ from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from workflows.admin.definitions import catalogue, editor, starting
-from workflows.admin.definitions.differences import differences
+from workflows.admin.definitions import editor, starting
+from workflows.admin.definitions.versions import differences, version_of
 from workflows.admin.operating.page import OperatorPage, View, allow
 from workflows.admin.operating.pictures import picture
 from workflows.approvals import access
 from workflows.authoring import registry
+from workflows.engine import catalogue
 from workflows.graph import documents
 from workflows.models import Definition
 from workflows.templatetags.workflow_tags import relative
@@ -29,24 +30,18 @@ class DefinitionAdmin(OperatorPage):
     search_fields = ("name",)
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.sees_all(request) or bool(catalogue.startable(request))
+        return catalogue.sees_all(request.user) or bool(_startable(request))
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return access.holds(request.user, "add_definition")
 
-    def sees_all(self, request: HttpRequest) -> bool:
-        return catalogue.may_read(request.user) or access.holds(request.user, "add_run")
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[Definition]:
-        found = Definition.objects.exclude(current=None)
-        return (
-            found if self.sees_all(request) else found.filter(name__in=catalogue.startable(request))
-        )
+        return catalogue.visible(request.user)
 
     def get_list_display(self, request: HttpRequest) -> Any:
         @admin.display(description=_("run"))
         def start(each: Definition) -> str:
-            if access.holds(request.user, "add_run") or each.name in catalogue.startable(request):
+            if access.holds(request.user, "add_run") or each.name in _startable(request):
                 address = self.url("definition_start", each.pk)
                 return format_html('<a class="wf-act" href="{}">{}</a>', address, _("Start"))
             return ""
@@ -78,12 +73,12 @@ class DefinitionAdmin(OperatorPage):
         allow(request.method != "POST")
         if not catalogue.may_read(request.user):
             return HttpResponseRedirect(self.url("definition_start", definition.pk))
-        current = catalogue.version_of(definition)
-        shown = catalogue.version_of(definition, request.GET.get("version"))
+        current = version_of(definition)
+        shown = version_of(definition, request.GET.get("version"))
         against = request.GET.get("against") or (
             str(shown.number - 1) if shown.number > 1 else None
         )
-        other = catalogue.version_of(definition, against) if against else None
+        other = version_of(definition, against) if against else None
         context = {
             "title": definition.name,
             "definition": definition,
@@ -115,3 +110,10 @@ class DefinitionAdmin(OperatorPage):
     @admin.display(description=_("published"))
     def published(self, each: Any) -> str:
         return relative(each.current.published_at)
+
+
+def _startable(request: HttpRequest) -> set[str]:
+    """Kept on the request, as the sidebar asks many times."""
+    if "_workflows_startable" not in vars(request):
+        vars(request)["_workflows_startable"] = catalogue.startable(request.user)
+    return set(vars(request)["_workflows_startable"])

@@ -11,12 +11,12 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from workflows.admin.definitions.catalogue import may_read, version_of
+from workflows.admin.definitions.versions import version_of
 from workflows.admin.operating.page import OperatorPage, allow
 from workflows.admin.operating.pictures import WORDS, picture
 from workflows.admin.operating.sheets import DataField, InputSheet, Sheet, once
 from workflows.approvals import access
-from workflows.engine import trial
+from workflows.engine import catalogue, trial
 from workflows.engine.changes import Changes
 from workflows.engine.commands.start import new_run, requester, start
 from workflows.exceptions import WorkflowError
@@ -110,7 +110,7 @@ def start_run(page: OperatorPage, request: HttpRequest, definition: Definition) 
 
 
 def try_input(page: OperatorPage, request: HttpRequest, definition: Definition) -> HttpResponse:
-    allow(may_read(request.user))
+    allow(catalogue.may_read(request.user))
     graph = version_of(definition, request.GET.get("version")).graph
     about, given = SubjectSheet(request, page.admin_site, graph, "view"), InputSheet(request, graph)
     supposing = TrialSheet(request, graph)

@@ -1,9 +1,7 @@
 """Workflows. Whoever may start one sees its form; its document takes ``view_definition``."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 
@@ -12,8 +10,8 @@ from workflows.api.base import Endpoint, operation
 from workflows.api.endpoints.approval import FormField, show_fields
 from workflows.api.paging import Paged, Pager, page_of
 from workflows.api.shapes import Arguments, Moment, Shape, Text, Value, Values
-from workflows.approvals import access, people
-from workflows.authoring import registry
+from workflows.approvals import access
+from workflows.engine import catalogue
 from workflows.engine.commands.definitions import current_graph, publish
 from workflows.exceptions import NotFound
 from workflows.graph.values import vet_text
@@ -55,10 +53,6 @@ class Version(Arguments):
     number = serializers.IntegerField(min_value=1, required=False, help_text="An earlier version.")
 
 
-def _reads_documents(user: Any) -> bool:
-    return access.holds(user, "view_definition") or access.holds(user, "add_definition")
-
-
 def _show(version: models.DefinitionVersion, user: Any) -> dict[str, Any]:
     header = version.graph.header
     return {
@@ -66,7 +60,7 @@ def _show(version: models.DefinitionVersion, user: Any) -> dict[str, Any]:
         "input": None if header.input is None else show_fields(header.input, {}),
         "subject": header.subject and header.subject.model,
         "can_start": access.may_start(user, current_graph(header.name)),
-        **({"document": version.document} if _reads_documents(user) else {}),
+        **({"document": version.document} if catalogue.may_read(user) else {}),
     }
 
 
@@ -75,16 +69,8 @@ class Definitions(Endpoint):
     def get(self, **query: Any) -> Any:
         """List the workflows that you may read or start, by name."""
         pager = Pager.take(self.request, query, "name")
-        return pager.page([self._visible(in_code := _in_code())], lambda rows: _list(rows, in_code))
-
-    def _visible(self, in_code: Mapping[str, str]) -> QuerySet[models.Definition]:
-        found = models.Definition.objects.all()
-        if _reads_documents(self.user) or access.holds(self.user, "add_run"):
-            return found
-        person, versions = people.load(self.user), _current(list(found), in_code)
-        opened = (each for each in versions if each.document.get("starters"))
-        keys = [each.definition_id for each in opened if access.may_start(person, each.graph)]
-        return found.filter(pk__in=keys)
+        catalogue.store_code()
+        return pager.page([catalogue.visible(self.user)], _list)
 
     @operation("publish", Document, Definition, status=201, refusals=(409,))
     def post(self, document: Any) -> Any:
@@ -97,7 +83,7 @@ class OneDefinition(Endpoint):
     @operation("get_definition", Version, Definition, refusals=(404,))
     def get(self, number: int | None = None) -> Any:
         """Read a workflow: the form that starts it, and its document if you may."""
-        name, reads = vet_text(self.kwargs["name"], _("The name")), _reads_documents(self.user)
+        name, reads = vet_text(self.kwargs["name"], _("The name")), catalogue.may_read(self.user)
         try:
             graph = current_graph(name)
         except NotFound:
@@ -115,22 +101,5 @@ class OneDefinition(Endpoint):
         raise NotFound(_("This workflow has no version %s.") % number)
 
 
-def _in_code() -> dict[str, str]:
-    """The digests of the workflows that this process defines, each stored if it is not yet."""
-    digests = {name: workflow.graph.digest for name, workflow in registry.workflows.items()}
-    stored = models.DefinitionVersion.objects.filter(pk__in=digests.values())
-    for name in digests.keys() - set(stored.values_list("definition__name", flat=True)):
-        current_graph(name)
-    return digests
-
-
-def _current(
-    definitions: list[models.Definition], in_code: Mapping[str, str]
-) -> list[models.DefinitionVersion]:
-    digests = [in_code.get(each.name, each.current_id) for each in definitions]
-    found = models.DefinitionVersion.objects.select_related("definition").in_bulk(digests)
-    return [found[digest] for digest in digests]
-
-
-def _list(definitions: list[models.Definition], in_code: Mapping[str, str]) -> Any:
-    return DefinitionSummary(_current(definitions, in_code), many=True).data
+def _list(definitions: list[models.Definition]) -> Any:
+    return DefinitionSummary(catalogue.current_versions(definitions), many=True).data

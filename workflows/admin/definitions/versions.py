@@ -1,10 +1,26 @@
+"""Finding a workflow's version, and comparing two."""
+
 import re
 from difflib import SequenceMatcher
 
+from django.http import Http404
+
+from workflows.engine.commands.definitions import current_graph
 from workflows.graph import documents
 from workflows.graph.structure import Graph
+from workflows.models import Definition, DefinitionVersion
 
 _HEADING = re.compile(r" {0,2}[^ -]")  # an option of the workflow, a field or a node
+
+
+def version_of(definition: Definition, number: str | None = None) -> DefinitionVersion:
+    """By default, the one on which a run would start."""
+    if number is None:
+        return definition.versions.get(pk=current_graph(definition.name).digest)
+    try:
+        return definition.versions.get(number=int(number))
+    except (ValueError, DefinitionVersion.DoesNotExist):
+        raise Http404 from None
 
 
 def differences(old: Graph, new: Graph) -> list[tuple[str, str]]:
