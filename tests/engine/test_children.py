@@ -4,6 +4,7 @@ import workflows
 from tests.site.models import Entry
 from tests.support.runs import approval, begin, define, event, node, status, step
 from workflows import Conflict, NotAllowed, inbox
+from workflows.engine.execution.runner import Runner
 from workflows.models import Run
 from workflows.testing import advance, drain
 
@@ -74,6 +75,15 @@ def test_a_child_starts_no_step_once_its_parent_is_cancelled(inner, max_):
     workflows.cancel(run)
     drain()
     assert all_written() == ["book", "undo book"]
+
+
+def test_a_child_starts_no_step_while_its_parents_rejection_is_on_the_way_down(inner, max_, fin):
+    run = begin({"sub": child("middle"), "finance": approval("group:Finance")})
+    workflows.reject(inbox(fin).get(), user=fin)
+    Runner().plan(claim=True)
+    workflows.approve(inbox(max_).get(), user=max_)
+    drain()
+    assert (status(run), all_written()) == ("rejected", ["book", "undo book"])
 
 
 def test_a_stop_in_the_parent_cancels_the_child(inner, max_):

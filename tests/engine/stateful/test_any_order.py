@@ -119,6 +119,7 @@ class Engine(RuleBasedStateMachine):
             reset_clock()
 
     def plan(self):
+        halted = list(Run.objects.filter(stage__in=["cancelling", "sent_back"]))
         claims = self.worker.plan(claim=True).claims
         self.claims += claims
         for claim in claims:
@@ -128,7 +129,7 @@ class Engine(RuleBasedStateMachine):
                 assert reading.edges_were_taken(name), claim.name
                 assert reading.run.stage in ("forward", "stopped")
                 for each in (reading.run, *_ancestors(reading.run)):
-                    assert each.stage not in ("cancelling", "sent_back")
+                    assert each not in halted
                     if each.subject_type and each.stage != "stopped":
                         assert [each.subject_values] == list(Claim.objects.values("amount"))
         return [claim.name for claim in claims]

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
-from django.utils.translation import gettext as _
-
 from workflows.engine.planning import (
     attempts,
     children,
@@ -44,6 +42,7 @@ def advance(state: RunState, reports: Iterable[Delivered], worker_id: UUID) -> N
     resuming.resume(state)
     for instruction in instructions:
         _follow(state, instruction)
+    children.heed_parents(state)
     comparing.compare(state)
 
     _propagate(state)
@@ -66,7 +65,7 @@ def _follow(state: RunState, instruction: dict[str, Any]) -> None:
         case "undo":
             ending.undo_for_parent(state)
         case "cancel":
-            children.cancel(state, _("The parent run no longer needs it."))
+            children.dismiss(state)
 
 
 def _propagate(state: RunState) -> None:

@@ -1,9 +1,10 @@
-"""Sub-workflows. A parent and its child never lock each other: they exchange notices."""
+"""Sub-workflows. Planning a parent never locks its child, nor the reverse: they send notices."""
 
 from typing import Any
 
 from django.utils.translation import gettext as _
 
+from workflows.engine import lookups
 from workflows.engine.commands.definitions import current_graph
 from workflows.engine.commands.start import new_run
 from workflows.engine.planning.state import RunState
@@ -17,7 +18,7 @@ from workflows.graph.statuses import Status
 from workflows.graph.values import vet
 from workflows.models import NodeRecord
 from workflows.models.history import HistoryKind
-from workflows.models.nodes import UNDO
+from workflows.models.nodes import UNDO, node_of
 from workflows.models.runs import Stage
 
 
@@ -71,6 +72,20 @@ def ended(state: RunState, news: dict[str, Any]) -> None:
         end(state, record, news["status"], news["error"])
         if news["status"] == Status.CANCELLED and not record.interrupted:
             cancel(state, _('The child run of "%s" was cancelled.') % record.name)
+
+
+def heed_parents(state: RunState) -> None:
+    """A cancel comes down by one notice a level. Start nothing while it is on its way."""
+    run = state.run
+    while run.parent_id and state.run.stage not in (Stage.CANCELLING, Stage.ENDING):
+        node, run = node_of(str(run.parent_node)), lookups.get_run(run.parent_id)
+        survives = run.stage == Stage.STOPPED and node in run.graph.survives_stop
+        if run.stage not in (Stage.FORWARD, Stage.CHANGED) and not survives:
+            dismiss(state)
+
+
+def dismiss(state: RunState) -> None:
+    cancel(state, _("The parent run no longer needs it."))
 
 
 def cancel(state: RunState, reason: str) -> None:
