@@ -215,9 +215,10 @@ class Engine(RuleBasedStateMachine):
         record = self._pick(self._records("failed", "timed_out", "paused"))
         workflows.set_result(record.run_id, record.name, "by hand")
         self.ended.pop(record.run_id, None)
-        if record.is_undo:
-            Entry.objects.create(run=record.run_id, node=record.name.removesuffix(":undo"))
-        return record.run.workflow, record.name
+        name = record.run.history.last().node  # a failed undo comes before its node
+        if name.endswith(":undo"):
+            Entry.objects.create(run=record.run_id, node=name.removesuffix(":undo"))
+        return record.run.workflow, name
 
     def _finish(self):
         """From any state, people who do what they are asked bring the run to an end."""
