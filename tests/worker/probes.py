@@ -51,3 +51,8 @@ def roles(cluster, workers=2):
 
 def all_end(processes, cluster):
     eventually(lambda: not set(processes) & set(cluster.processes()))
+
+
+def winds_down(idle, cluster):
+    """One idle process stays for as long as a worker is busy."""
+    eventually(lambda: len(set(idle) & set(cluster.processes())) <= 1)

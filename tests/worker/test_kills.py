@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -9,7 +10,16 @@ import pytest
 import workflows
 from tests.support.runs import node
 from tests.support.workers import eventually, reaches
-from tests.worker.probes import PATIENT, all_end, one_step, record, roles, work_moves, writers
+from tests.worker.probes import (
+    PATIENT,
+    all_end,
+    one_step,
+    record,
+    roles,
+    winds_down,
+    work_moves,
+    writers,
+)
 from workflows.models import Worker
 from workflows.worker.board import Board
 
@@ -27,12 +37,12 @@ def test_any_idle_process_can_be_killed_and_a_running_step_is_unharmed(serve, ga
         [idle] = [worker for worker in workers if worker.pid != busy]
 
         [*others, idle, sentinel][victim].kill()
-        all_end([*others, idle], cluster)
+        winds_down([*others, idle], cluster)
         work_moves()
         gate.open()
         reaches(run, "success")
         assert gate.calls == writers(run) == [busy]
-        all_end([sentinel, *workers], cluster)
+        all_end([sentinel, *workers, *others], cluster)
     assert cluster.stop() == 0
     assert cluster.processes() == []
     assert not Worker.objects.exists()
@@ -60,9 +70,10 @@ def test_the_command_can_be_killed_and_leaves_no_orphan(serve, gate, also):
     if also == "group":
         os.killpg(first.process.pid, signal.SIGKILL)
     else:
-        sentinel.suspend()
+        first.process.send_signal(signal.SIGSTOP)  # so that it cannot react in between
+        if also == "sentinel":
+            sentinel.kill()
         first.process.kill()
-        sentinel.kill() if also == "sentinel" else sentinel.resume()
 
     serve()
     second = gate.reached(2)
@@ -72,16 +83,19 @@ def test_the_command_can_be_killed_and_leaves_no_orphan(serve, gate, also):
     assert writers(run) == [second]
 
 
-def test_a_worker_stuck_in_c_does_not_outlive_both_its_parents(serve, gate):
+@pytest.mark.parametrize("first", ["command", "sentinel"])
+def test_a_worker_stuck_in_c_does_not_outlive_both_its_parents(serve, gate, first):
     one_step()
     cluster = serve()
-    sentinel, _, _ = roles(cluster)
+    sentinel, _, others = roles(cluster)
+    parents = {"command": cluster.process, "sentinel": sentinel}
     gate.open()
     gate.start(how="spawn and stick", write="never")
     eventually(psutil.Process(gate.reached()).children)
-    sentinel.suspend()
-    cluster.process.kill()
-    sentinel.kill()
+    parents.pop(first).kill()
+    winds_down(others, cluster)
+    with suppress(psutil.NoSuchProcess):  # on a slow machine the sentinel may have finished
+        parents.popitem()[1].kill()
     eventually(lambda: not cluster.processes())
 
 

@@ -9,7 +9,7 @@ import pytest
 import workflows
 from tests.support.runs import define, statuses, step
 from tests.support.workers import reaches
-from tests.worker.probes import all_end, one_step, record, roles, writers
+from tests.worker.probes import one_step, record, roles, winds_down, writers
 from workflows.models import Worker
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ def test_a_running_step_finishes_and_no_other_starts(serve, gate, capfd, send, n
     busy = gate.reached()
 
     send(cluster.process.pid, number)
-    all_end(others, cluster)
+    winds_down(others, cluster)
     gate.open()
     assert cluster.process.wait(30) == 0
     assert cluster.processes() == []

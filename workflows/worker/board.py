@@ -111,6 +111,8 @@ class Board:
             if state == "frozen"
         }
         lease = conf.duration("LEASE").total_seconds()
+        # The monitor stays as long as any worker, to kill it should both its parents die.
+        spared = self.slots[len(self.workers)] if self.is_busy() else None
         for slot, _ in living:
             began, deadline = slot.began, slot.deadline
             if 0 < deadline < now - _OVERRUN:
@@ -119,7 +121,7 @@ class Board:
             elif 0 < orders.kill_at < now:
                 slot.cut_short = bool(began)
                 self.kill(slot)
-            elif (orders.stopping and not slot.awake) or (
+            elif (orders.stopping and not slot.awake and slot is not spared) or (
                 now - self._frozen_since.get(slot.pid, now) > lease
             ):
                 self.kill(slot)
