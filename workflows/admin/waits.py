@@ -14,9 +14,9 @@ from django.utils.translation import gettext_lazy as _
 
 from workflows import clock
 from workflows.admin.operating import waiting
+from workflows.admin.operating.forms import DataField, OperatorForm, once
 from workflows.admin.operating.lists import ColumnFilter, WorkflowFilter, horizon, link, two_lines
 from workflows.admin.operating.page import OperatorPage, View, allow
-from workflows.admin.operating.sheets import DataField, Sheet, once
 from workflows.approvals import access, display
 from workflows.approvals.sight import Sight
 from workflows.engine.commands.events import send_event
@@ -47,7 +47,7 @@ class WaitList(ChangeList):
             wait.words, wait.may_send = words[wait.id], may_send and wait.kind == Wait.Kind.EVENT
 
 
-class EventSheet(Sheet):
+class EventForm(OperatorForm):
     name = forms.ChoiceField(label=_("Event"))
     data = DataField(label=_("Data"))  # type: ignore[assignment]
     error = forms.CharField(
@@ -102,13 +102,13 @@ class WaitAdmin(OperatorPage):
     def send_view(self, request: HttpRequest, wait_id: Any) -> HttpResponse:
         allow(access.holds(request.user, "add_event"))
         visible = Wait.objects.filter(run__in=access.visible_runs(request.user))
-        wait, sheet = get_object_or_404(visible, pk=wait_id, kind="event"), EventSheet(request)
-        sheet.fields["name"].choices = [(name, name) for name in wait.events]  # type: ignore[attr-defined]
+        wait, form = get_object_or_404(visible, pk=wait_id, kind="event"), EventForm(request)
+        form.fields["name"].choices = [(name, name) for name in wait.events]  # type: ignore[attr-defined]
 
         sight = Sight(request.user, wait.run)
 
         def command() -> str:
-            given = {**sheet.cleaned_data, "error": sheet.cleaned_data["error"] or None}
+            given = {**form.cleaned_data, "error": form.cleaned_data["error"] or None}
             _require_next_in_line(wait, given["name"])
             source = f"admin:{request.user.get_username()}"[: limits.NAME]
             send_event(**given, key=wait.key, run=None if wait.key else wait.run_id, source=source)
@@ -116,7 +116,7 @@ class WaitAdmin(OperatorPage):
 
         return self.ask(
             request,
-            [sheet],
+            [form],
             command,
             run=wait.run,
             title=_('Send the event for "%s"') % sight.title_of(wait),

@@ -12,9 +12,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from workflows.admin.definitions.versions import version_of
+from workflows.admin.operating.forms import DataField, InputForm, OperatorForm, once
 from workflows.admin.operating.page import OperatorPage, allow
 from workflows.admin.operating.pictures import WORDS, picture
-from workflows.admin.operating.sheets import DataField, InputSheet, Sheet, once
 from workflows.approvals import access
 from workflows.engine import catalogue, trial
 from workflows.engine.changes import Changes
@@ -28,7 +28,7 @@ from workflows.models import Definition
 _MOST_PANELS = 10
 
 
-class SubjectSheet(Sheet):
+class SubjectForm(OperatorForm):
     """Asks for the subject's key. The host's own admin says who may use which object."""
 
     def __init__(self, request: HttpRequest, site: AdminSite, graph: Graph, action: str) -> None:
@@ -48,11 +48,11 @@ class SubjectSheet(Sheet):
         return found
 
 
-class OnceSheet(Sheet):
+class OnceForm(OperatorForm):
     key = once()
 
 
-class TrialSheet(Sheet):
+class TrialForm(OperatorForm):
     requester = forms.CharField(
         label=gettext_lazy("Requester"), help_text=gettext_lazy("A username.")
     )
@@ -88,10 +88,10 @@ def start_run(page: OperatorPage, request: HttpRequest, definition: Definition) 
     graph = version_of(definition).graph
     allow(access.may_start(request.user, graph))
     about, given = (
-        SubjectSheet(request, page.admin_site, graph, "change"),
-        InputSheet(request, graph),
+        SubjectForm(request, page.admin_site, graph, "change"),
+        InputForm(request, graph),
     )
-    token = OnceSheet(request)
+    token = OnceForm(request)
 
     def command() -> str:
         key = f"admin:{token.cleaned_data['key']}"
@@ -112,14 +112,14 @@ def start_run(page: OperatorPage, request: HttpRequest, definition: Definition) 
 def try_input(page: OperatorPage, request: HttpRequest, definition: Definition) -> HttpResponse:
     allow(catalogue.may_read(request.user))
     graph = version_of(definition, request.GET.get("version")).graph
-    about, given = SubjectSheet(request, page.admin_site, graph, "view"), InputSheet(request, graph)
-    supposing = TrialSheet(request, graph)
+    about, given = SubjectForm(request, page.admin_site, graph, "view"), InputForm(request, graph)
+    supposing = TrialForm(request, graph)
     context = {
         "title": _('Try an input on "%s"') % graph.name,
         "definition": definition,
-        "sheets": [about, given, supposing],
+        "forms": [about, given, supposing],
     }
-    if all([sheet.is_valid() for sheet in (about, given, supposing)]):  # noqa: C419
+    if all([form.is_valid() for form in (about, given, supposing)]):  # noqa: C419
         origin = requester(supposing.cleaned_data["requester"])
         try:
             # These changes are never written.

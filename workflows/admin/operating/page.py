@@ -2,9 +2,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from django import forms
 from django.contrib.admin.views.main import PAGE_VAR
 from django.core.exceptions import PermissionDenied
+from django.forms import Form
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import URLPattern, path
 
@@ -68,13 +68,13 @@ class OperatorPage(ReadOnlyAdmin):
     def ask(
         self,
         request: HttpRequest,
-        sheets: Sequence[forms.Form],
+        forms: Sequence[Form],
         command: Callable[[], str],
         **context: Any,
     ) -> HttpResponse:
         """Show the forms. Once they are valid, run the command and go to the address it gives."""
         status = 400 if request.method == "POST" else 200
-        if all([sheet.is_valid() for sheet in sheets]):  # noqa: C419
+        if all([form.is_valid() for form in forms]):  # noqa: C419
             try:
                 address = command()
             except WorkflowError as error:
@@ -82,5 +82,5 @@ class OperatorPage(ReadOnlyAdmin):
             else:
                 self.message_user(request, context["done"], "success")
                 return HttpResponseRedirect(address)
-        context["sheets"] = sheets
+        context["forms"] = forms
         return self.render(request, "workflows/operating/ask.html", context, status)

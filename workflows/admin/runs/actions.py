@@ -5,8 +5,8 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from workflows.admin.operating.forms import DataField, InputForm, OperatorForm, ReasonForm
 from workflows.admin.operating.page import OperatorPage, allow
-from workflows.admin.operating.sheets import DataField, InputSheet, ReasonSheet, Sheet
 from workflows.approvals import access, display
 from workflows.approvals.sight import Sight
 from workflows.engine.commands import repair, runs
@@ -14,11 +14,11 @@ from workflows.graph import limits
 from workflows.models import NodeRecord, Run
 
 
-class ResultSheet(Sheet):
+class ResultForm(OperatorForm):
     result = DataField(label=gettext_lazy("Result"))
 
 
-class CommentSheet(Sheet):
+class RunCommentForm(OperatorForm):
     text = forms.CharField(
         label=gettext_lazy("Comment"), max_length=limits.COMMENT, widget=forms.Textarea({"rows": 3})
     )
@@ -27,7 +27,7 @@ class CommentSheet(Sheet):
 def cancel(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
     run = sight.run
     allow(sight.is_requester_or("cancel_run"))
-    why = ReasonSheet(request)
+    why = ReasonForm(request)
     return page.ask(
         request,
         [why],
@@ -47,7 +47,7 @@ def cancel(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRespon
 def retry(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
     run = sight.run
     allow(access.holds(request.user, "retry_run"))
-    record, why, user = _record(request, sight), ReasonSheet(request), request.user
+    record, why, user = _record(request, sight), ReasonForm(request), request.user
     return page.ask(
         request,
         [why],
@@ -64,7 +64,7 @@ def retry(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRespons
 def set_result(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
     run = sight.run
     allow(access.holds(request.user, "set_result"))
-    record, what, why = _record(request, sight), ResultSheet(request), ReasonSheet(request)
+    record, what, why = _record(request, sight), ResultForm(request), ReasonForm(request)
 
     def command() -> str:
         given = {**what.cleaned_data, **why.cleaned_data}
@@ -86,11 +86,11 @@ def set_result(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRe
 def resubmit(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
     run = sight.run
     allow(sight.is_requester_or("resubmit_run"))
-    sheet = InputSheet(request, run.graph, run.input)
+    form = InputForm(request, run.graph, run.input)
     return page.ask(
         request,
-        [sheet],
-        lambda: _back(page, runs.resubmit(run, user=request.user, input=sheet.input)),
+        [form],
+        lambda: _back(page, runs.resubmit(run, user=request.user, input=form.input)),
         run=run,
         title=_("Resubmit"),
         intro=_("Every approval is asked for again, and the approvers see what has changed."),
@@ -105,14 +105,14 @@ def comment(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRespo
     allow(sight.may_comment)
     if request.method != "POST":
         return HttpResponseRedirect(_back(page, run))
-    sheet = CommentSheet(request)
+    form = RunCommentForm(request)
 
     def command() -> str:
-        runs.comment(run, sheet.cleaned_data["text"], user=request.user)
+        runs.comment(run, form.cleaned_data["text"], user=request.user)
         return _back(page, run)
 
     words = {"title": _("Comment"), "button": _("Add comment")}
-    return page.ask(request, [sheet], command, run=run, done=_("Comment added."), **words)
+    return page.ask(request, [form], command, run=run, done=_("Comment added."), **words)
 
 
 def feedback_of(sight: Sight) -> list[display.Value]:

@@ -2,16 +2,15 @@
 
 import uuid
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext_lazy as _
 
-from workflows.authoring.fields import form_fields
 from workflows.graph import documents, limits
 from workflows.graph.structure import Graph
+from workflows.pages.forms import DeclaredForm
 
 
 def posted(request: HttpRequest) -> QueryDict | None:
@@ -40,12 +39,12 @@ class DataField(forms.CharField):
             raise forms.ValidationError(_("Line %(line)s: %(problem)s") % place) from None
 
 
-class Sheet(forms.Form):
+class OperatorForm(forms.Form):
     def __init__(self, request: HttpRequest, **options: Any) -> None:
         super().__init__(posted(request), label_suffix="", **options)
 
 
-class ReasonSheet(Sheet):
+class ReasonForm(OperatorForm):
     reason = forms.CharField(
         label=_("Reason"),
         help_text=_("Kept in the run's history, with your name."),
@@ -55,35 +54,27 @@ class ReasonSheet(Sheet):
     )
 
 
-class InputSheet(Sheet):
+class InputForm(DeclaredForm):
     """A run's input: the declared fields, or if there are none, one box for all of it."""
+
+    prefix = "input"
 
     def __init__(
         self, request: HttpRequest, graph: Graph, before: Mapping[str, Any] | None = None
     ) -> None:
-        self.declared, self.before = graph.header.input, dict(before or {})
-        super().__init__(request, prefix="input")
-        if self.declared is None:
-            initial = documents.dump(self.before) if self.before else ""
+        self.is_free, self.before = graph.header.input is None, before
+        super().__init__(
+            graph.header.input or {}, None if self.is_free else before, posted(request)
+        )
+        self.label_suffix = ""
+        if self.is_free:
+            initial = documents.dump(before) if before else ""
             self.fields["all"] = DataField(label=_("Input"), initial=initial)
-            return
-        self.fields.update(form_fields(self.declared))
-        self.initial = self.before
-        for name, value in self.before.items():
-            if isinstance(value, str) and "\n" in value and self.declared[name].type == "text":
-                self.fields[name].widget = forms.Textarea({"rows": 4})
 
     @property
     def input(self) -> Any:
-        """What was not edited stays exactly as it was, even where a form shows less of it."""
-        kept = {name for name in self.fields if self.before and self._is_untouched(name)}
-        if self.declared is None:
-            return self.before if kept else self.cleaned_data["all"]
-        return {**self.cleaned_data, **{name: self.before[name] for name in kept}}
-
-    def _is_untouched(self, name: str) -> bool:
-        bound = self[name]
-        shown = bound.field.prepare_value(bound.initial)
-        if isinstance(shown, datetime):
-            shown = bound.field.widget.format_value(shown)
-        return str(shown).splitlines() == str(bound.data).splitlines()
+        if not self.is_free:
+            return self.cleaned_data
+        box = self["all"]  # YAML loses some types, so unedited text stands for what it showed
+        unedited = box.initial.splitlines() == (box.data or "").splitlines()
+        return self.before if self.before and unedited else self.cleaned_data["all"]
