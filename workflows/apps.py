@@ -12,7 +12,7 @@ class WorkflowsConfig(AppConfig):
     def ready(self) -> None:
         from workflows.checks.shapes import is_readable
         from workflows.engine import watching
-        from workflows.management.listing import after_migrate
+        from workflows.management.after_migrate import after_migrate
 
         autodiscover_modules("workflows")
         if is_readable():  # if not, a system check says why

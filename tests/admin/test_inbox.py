@@ -6,7 +6,7 @@ import workflows
 from tests.site.models import Claim
 from tests.support.pages import ABOUT_CLAIM, INBOX, queries, read, staff, text, visitor
 from tests.support.runs import approval, approve, begin, define, wait
-from workflows.admin import listing
+from workflows.admin import inbox
 from workflows.models import Decision, Wait
 from workflows.testing import drain
 
@@ -50,8 +50,8 @@ def test_searching_filtering_and_ordering(mia, ana):
 
 
 def test_a_long_inbox_is_paged_and_never_counted_whole(mia, monkeypatch):
-    monkeypatch.setattr(listing, "PAGE", 2)
-    monkeypatch.setattr(listing, "COUNTED", 2)
+    monkeypatch.setattr(inbox, "PAGE", 2)
+    monkeypatch.setattr(inbox, "COUNTED", 2)
     requests = [ask("flow") for _ in range(5)]
     assert [each for page in (1, 2, 3) for each in listed(mia, page=page)] == requests
     assert "Waiting (2+)" in read(mia, INBOX)

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from workflows.admin import bulk
 from workflows.admin.base import PersonalAdmin
-from workflows.admin.listing import Listing
+from workflows.admin.inbox import InboxPage
 from workflows.approvals.inbox import inbox
 from workflows.exceptions import WorkflowError
 from workflows.pages.ballot import VOTES, Ballot
@@ -25,7 +25,7 @@ class ApprovalAdmin(PersonalAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if request.method != "POST":
-            context = Listing(request.user, request.GET).context()
+            context = InboxPage(request.user, request.GET).context()
             return self.render(request, "workflows/admin/inbox.html", context)
         try:
             context = bulk.decide(request.user, request.POST)

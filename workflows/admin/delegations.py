@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy
 
 from workflows import clock
 from workflows.admin.base import PersonalAdmin
-from workflows.admin.listing import first_workflows
+from workflows.admin.inbox import first_workflows
 from workflows.approvals import access, people
 from workflows.authoring.fields import label_of
 from workflows.engine.commands.people import delegate

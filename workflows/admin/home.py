@@ -7,7 +7,7 @@ from django.contrib.admin import AdminSite
 from django.http import HttpRequest, HttpResponse
 
 from workflows.admin.base import extend
-from workflows.admin.listing import count_label, count_of
+from workflows.admin.inbox import count_label, count_of
 from workflows.approvals.inbox import inbox
 
 

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from workflows import clock
 from workflows.admin.operating import waiting
 from workflows.admin.operating.forms import DataField, OperatorForm, once
-from workflows.admin.operating.lists import ColumnFilter, WorkflowFilter, horizon, link, two_lines
+from workflows.admin.operating.lists import ChoiceFilter, WorkflowFilter, horizon, link, two_lines
 from workflows.admin.operating.page import OperatorPage, View, allow
 from workflows.approvals import access, display
 from workflows.approvals.sight import Sight
@@ -27,12 +27,9 @@ from workflows.models.waits import address_of
 from workflows.templatetags.workflow_tags import badge, relative
 
 
-class KindFilter(ColumnFilter):
+class KindFilter(ChoiceFilter):
     title = _("kind")
     parameter_name = column = "kind"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return list(Wait.Kind.choices)
 
 
 class RunWorkflowFilter(WorkflowFilter):

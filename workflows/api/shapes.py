@@ -54,6 +54,10 @@ class Text(serializers.CharField):
         return data
 
 
+def warning_field() -> serializers.CharField:
+    return serializers.CharField(allow_null=True, help_text="Says so if no worker is running.")
+
+
 def remark() -> Text:
     """An optional comment or reason."""
     return Text(limits.COMMENT, required=False, allow_blank=True)

@@ -105,12 +105,16 @@ def changes_of(run: Run, changes: Iterable[Mapping[str, Any]]) -> list[Change]:
     return found
 
 
-def changes_before(run: Run, wait: Wait) -> list[Change]:
+def stored_changes(run: Run, wait: Wait) -> list[dict[str, Any]]:
     """How this request's round differs from the round before."""
     if wait.round == 1:
         return []
     entries = run.history.filter(kind=HistoryKind.NEW_ROUND, round=wait.round)
-    return changes_of(run, [change for entry in entries for change in entry.data["changes"]])
+    return [change for entry in entries for change in entry.data["changes"]]
+
+
+def changes_before(run: Run, wait: Wait) -> list[Change]:
+    return changes_of(run, stored_changes(run, wait))
 
 
 def decision_fields(run: Run, node: str, data: Mapping[str, Any] | None) -> list[Value]:

@@ -10,7 +10,6 @@ from django.utils.translation import gettext as _
 from workflows import clock
 from workflows.engine import due, leases
 from workflows.models import Delivery, HistoryEntry, Worker
-from workflows.models.deliveries import MAIL
 from workflows.notifications import endpoints, sending
 
 
@@ -43,11 +42,6 @@ def examine(patience: timedelta) -> Health:
     return Health(healthy=healthy, detail=detail, workers=workers, delay=delay.total_seconds())
 
 
-def destinations() -> set[str]:
-    """Where deliveries can go. Those for a webhook that has left the settings stay pending."""
-    return {MAIL, *(endpoint.destination for endpoint in endpoints.configured())}
-
-
 def _stuck_deliveries(patience: timedelta) -> bool:
     """A receiver that is down is not our fault: what counts is whether attempts are being made."""
 
@@ -60,7 +54,7 @@ def _stuck_deliveries(patience: timedelta) -> bool:
         overdue = rows.filter(due_at__lt=now - patience).order_by("due_at", "id")
         return overdue.values_list("id", "attempts").first()
 
-    first = {key: oldest for key in destinations() if (oldest := unattended(key))}
+    first = {key: oldest for key in endpoints.destinations() if (oldest := unattended(key))}
     if first:
         time.sleep(0.2)  # a busy sender holds no claim between two deliveries
     return any(unattended(key) == oldest for key, oldest in first.items())

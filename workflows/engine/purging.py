@@ -14,9 +14,9 @@ from uuid import UUID
 from django.db.models import SET_NULL, ForeignObjectRel, Q, QuerySet
 
 from workflows import clock
-from workflows.engine.health import destinations
 from workflows.engine.transactions import atomically
 from workflows.models import Delivery, Event, HistoryEntry, Notice, Run
+from workflows.notifications import endpoints
 
 _BATCH = 250
 
@@ -114,7 +114,7 @@ def _in_use(ids: list[UUID]) -> set[UUID]:
 
 def _still_telling(ids: list[UUID]) -> set[UUID]:
     """The runs with a mail or webhook call still to be made, to somewhere that still exists."""
-    known = destinations()
+    known = endpoints.destinations()
     pending = Delivery.objects.filter(run__in=ids, status=Delivery.Status.PENDING)
     return {key for key, to in pending.values_list("run_id", "destination") if to in known}
 

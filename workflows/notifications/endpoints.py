@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 
 from workflows import conf
+from workflows.models.deliveries import MAIL
 from workflows.notifications.happenings import KINDS, Happening
 
 
@@ -42,6 +43,11 @@ def configured() -> list[Endpoint]:
         for entry in conf.option("WEBHOOKS") or ()
         if isinstance(entry, dict)
     ]
+
+
+def destinations() -> set[str]:
+    """Where deliveries can go. Those for a webhook that has left the settings stay pending."""
+    return {MAIL, *(endpoint.destination for endpoint in configured())}
 
 
 def _names(given: object) -> Collection[str] | None:

@@ -36,7 +36,7 @@ class Sender(Protocol):
 def due_destinations() -> list[str]:
     """Of those in this process's settings. During a deployment, other machines may have more."""
     table = sql.table(Delivery)
-    known = {MAIL, *(endpoint.destination for endpoint in endpoints.configured())}
+    known = endpoints.destinations()
     query = f"SELECT 1 FROM {table.name} WHERE destination = %s AND due_at <= %s LIMIT 1"
     now = table.param("due_at", clock.now())
     return [destination for destination in known if sql.fetch(query, [destination, now])]

@@ -23,7 +23,7 @@ from workflows.engine.finding import find_run
 from workflows.exceptions import InvalidInput, NotAllowed, NotFound, WorkflowError
 from workflows.pages.ballot import VOTES, Ballot
 from workflows.pages.decision import DecisionPage
-from workflows.pages.progress import Progress
+from workflows.pages.run import RunPage
 
 View = Callable[..., HttpResponse]
 
@@ -107,15 +107,15 @@ def follow(request: HttpRequest, run_id: UUID) -> HttpResponse:
         sight, error = find_run(request.user, run_id), None
     except NotFound:
         raise Http404 from None
-    progress = Progress(sight, request.POST if request.method == "POST" else None)
+    page = RunPage(sight, request.POST if request.method == "POST" else None)
     if request.method == "POST":
         try:
-            progress.resubmit()
+            page.resubmit()
         except WorkflowError as refused:
             error = refused
         else:
             return redirect(request.path)
-    context = progress.context() | {"error": error}
+    context = page.context() | {"error": error}
     return render(request, "workflows/pages/run.html", context, status=_status(error))
 
 

@@ -1,8 +1,8 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django import template
-from django.utils import timezone
-from django.utils.html import format_html
+from django.utils import formats, timezone
+from django.utils.html import avoid_wrapping, format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince, timeuntil
 from django.utils.translation import gettext as _
@@ -61,3 +61,13 @@ def relative(at: datetime) -> SafeString:
         text = _("%s ago") % timesince(at, now, depth=1)
     markup = '<time datetime="{}" title="{}">{}</time>'
     return format_html(markup, at.isoformat(), display.text_of(at), text)
+
+
+@register.filter
+def lasting(length: timedelta | None) -> str:
+    if length is None:
+        return display.NOTHING
+    if length < timedelta(minutes=1):
+        seconds = formats.number_format(round(length.total_seconds(), 1), 1)
+        return avoid_wrapping(_("%s s") % seconds)
+    return timesince(datetime.min, datetime.min + length)

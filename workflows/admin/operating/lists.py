@@ -1,12 +1,13 @@
 """Lists that cost the same however long the table is."""
 
+from collections.abc import Collection
 from datetime import datetime
 from functools import cached_property
 from typing import Any, cast
 
 from django.contrib import admin
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.text import Truncator
@@ -27,6 +28,14 @@ def count(rows: QuerySet[Any], most: int | None = None) -> int:
 def horizon(rows: QuerySet[Any], column: str) -> datetime | None:
     """The time of the last of these ordered rows that is within reach, if they go that far."""
     return next(iter(rows.values_list(column, flat=True)[REACH - 1 : REACH]), None)
+
+
+def matching(text: str, columns: Collection[str]) -> Q:
+    """Each of the first ten words is in one of the columns."""
+    found = Q()
+    for word in text.split()[:10]:
+        found &= Q(*((f"{column}__icontains", word) for column in columns), _connector=Q.OR)
+    return found
 
 
 def two_lines(first: str, second: str) -> str:
@@ -66,6 +75,13 @@ class ColumnFilter(admin.SimpleListFilter):
             return queryset
         known = self.value() in dict(self.lookup_choices)
         return queryset.filter(**{self.column: self.value()}) if known else queryset.none()
+
+
+class ChoiceFilter(ColumnFilter):
+    """For a column that has ``choices``."""
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return list(model_admin.opts.get_field(self.column).flatchoices)
 
 
 class WorkflowFilter(ColumnFilter):

@@ -1,13 +1,11 @@
 """The list's filters, and its column that says what each run is stuck on."""
 
-from typing import Any
-
 from django.contrib.admin.views.main import ChangeList
 from django.db.models import Count, F, Min, Q
 from django.http import HttpRequest
 from django.utils.translation import gettext, gettext_lazy
 
-from workflows.admin.operating.lists import ColumnFilter
+from workflows.admin.operating.lists import ChoiceFilter
 from workflows.approvals.sight import Sight
 from workflows.models import NodeRecord, Run, Wait
 from workflows.models.runs import Stage
@@ -24,12 +22,9 @@ _COLUMNS = (
 )
 
 
-class StatusFilter(ColumnFilter):
+class StatusFilter(ChoiceFilter):
     title = gettext_lazy("status")
     parameter_name = column = "status"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return list(Run.Status.choices)
 
 
 class RunList(ChangeList):

@@ -3,12 +3,12 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from workflows.admin.operating.lists import WorkflowFilter, horizon, link, two_lines
+from workflows.admin.operating.lists import WorkflowFilter, horizon, link, matching, two_lines
 from workflows.admin.operating.page import OperatorPage, View, allow
 from workflows.admin.runs import actions, details
 from workflows.admin.runs.listing import RunList, StatusFilter
@@ -49,9 +49,7 @@ class RunAdmin(OperatorPage):
         if search_term.strip() and (oldest := horizon(queryset, "created_at")):
             queryset = queryset.filter(created_at__gte=oldest)
         columns = ("title", "requester_name", "requester_username", "subject_name")
-        for word in search_term.split()[:10]:
-            matches = ((f"{column}__icontains", word) for column in columns)
-            queryset = queryset.filter(Q(*matches, _connector=Q.OR))
+        queryset = queryset.filter(matching(search_term, columns))
         return queryset, False
 
     def routes(self) -> Mapping[str, tuple[str, View]]:

@@ -8,8 +8,7 @@ from rest_framework import serializers
 from workflows.api.base import Endpoint, operation
 from workflows.api.endpoints.inbox import ApprovalSummary
 from workflows.api.endpoints.run import Subject
-from workflows.api.endpoints.run_actions import warning_field
-from workflows.api.shapes import Moment, Shape, Value, Values
+from workflows.api.shapes import Moment, Shape, Value, Values, warning_field
 from workflows.approvals import access, display, naming, rule, seen
 from workflows.approvals.requests import Request
 from workflows.approvals.sight import Sight
@@ -21,7 +20,6 @@ from workflows.exceptions import Conflict, NotAllowed, WorkflowError
 from workflows.graph import schema
 from workflows.models import Wait
 from workflows.models.approvals import Verdict
-from workflows.models.history import HistoryKind
 
 
 class FormField(Shape):
@@ -92,7 +90,6 @@ class OneApproval(Endpoint):
 
 def show_request(sight: Sight, wait: Wait) -> dict[str, Any]:
     request, run = Request.load(wait.run, wait), display.as_asked(wait.run, wait)
-    rounds_begun = run.history.filter(kind=HistoryKind.NEW_ROUND, round=wait.round)
     subject = {"model": run.subject_type, "id": run.subject_id, "values": run.subject_values}
     return {
         **ApprovalSummary(wait).data,
@@ -101,7 +98,7 @@ def show_request(sight: Sight, wait: Wait) -> dict[str, Any]:
         "subject": subject if run.subject_type else None,
         "seen": seen.fingerprint(run),
         "item": wait.item,
-        "changes": [change for entry in rounds_begun for change in entry.data["changes"]],
+        "changes": display.stored_changes(run, wait),
         "fields": show_fields(request.node.fields, wait.initial or {}),
         "approvers": [naming.label(principal) for principal in request.named],
         "decisions": [_vote(decision) for decision in request.decisions],

@@ -8,9 +8,18 @@ from rest_framework import serializers
 
 from workflows.api.base import Endpoint, operation
 from workflows.api.endpoints.approval import Approval, show_request
-from workflows.api.endpoints.run_actions import warning_field
 from workflows.api.errors import Refusal, body_of
-from workflows.api.shapes import Arguments, Choice, Id, Many, Shape, Text, Values, remark
+from workflows.api.shapes import (
+    Arguments,
+    Choice,
+    Id,
+    Many,
+    Shape,
+    Text,
+    Values,
+    remark,
+    warning_field,
+)
 from workflows.approvals import naming, seen
 from workflows.approvals.requests import Request
 from workflows.engine import due, lookups

@@ -3,8 +3,7 @@ from typing import Any
 from rest_framework import serializers
 
 from workflows.api.base import Endpoint, operation
-from workflows.api.endpoints.run_actions import warning_field
-from workflows.api.shapes import Arguments, Flag, Id, Key, Moment, Shape, Text, Value
+from workflows.api.shapes import Arguments, Flag, Id, Key, Moment, Shape, Text, Value, warning_field
 from workflows.approvals import access, people
 from workflows.engine import due
 from workflows.engine.commands.events import send_event

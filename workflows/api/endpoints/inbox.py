@@ -4,7 +4,7 @@ from django.db.models import Q
 from rest_framework import serializers
 
 from workflows.api.base import Endpoint, operation
-from workflows.api.endpoints.run import WaitHead
+from workflows.api.endpoints.run import BULKY, WaitHead
 from workflows.api.paging import Paged, Pager, page_of
 from workflows.api.shapes import Id, Moment, Text
 from workflows.approvals.inbox import decided_by, inbox
@@ -48,8 +48,7 @@ class InboxFilter(WaitsFilter):
 
 def for_listing(waits: WaitQuerySet) -> WaitQuerySet:
     """With their runs, and without the columns that can each hold a megabyte."""
-    of_run = ("input", "feedback", "next_round", "subject_values", "pending")
-    bulky = ("result", "description", "item", "initial", *(f"run__{name}" for name in of_run))
+    bulky = ("result", "description", "item", "initial", *(f"run__{name}" for name in BULKY))
     return waits.select_related("run").defer(*bulky)
 
 

@@ -16,6 +16,9 @@ from workflows.models.nodes import NODE_STATUSES, ON_END, UNDO
 from workflows.models.runs import RunStatus
 from workflows.models.waits import WaitKind, WaitStatus
 
+# The columns of a run that can each hold a megabyte, which lists leave unread.
+BULKY = ("input", "feedback", "next_round", "subject_values", "pending")
+
 
 class Attempts(Shape):
     status = serializers.ChoiceField(list(NODE_STATUSES))

@@ -6,16 +6,12 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from workflows.api.base import Endpoint, operation
-from workflows.api.shapes import Arguments, Shape, Text, Value, Values, remark
+from workflows.api.shapes import Arguments, Shape, Text, Value, Values, remark, warning_field
 from workflows.engine import due
 from workflows.engine.commands import repair, runs
 from workflows.engine.finding import find_run
 from workflows.models import Run
 from workflows.models.runs import RunStatus
-
-
-def warning_field() -> serializers.CharField:
-    return serializers.CharField(allow_null=True, help_text="Says so if no worker is running.")
 
 
 class Receipt(Shape):

@@ -11,7 +11,7 @@ from rest_framework import serializers
 
 from workflows import clock
 from workflows.api.base import Endpoint, operation
-from workflows.api.endpoints.run import Run, RunHead, show_run
+from workflows.api.endpoints.run import BULKY, Run, RunHead, show_run
 from workflows.api.paging import Paged, Pager, page_of
 from workflows.api.shapes import Arguments, Choice, Key, Moment, Text, Values
 from workflows.approvals import access, people
@@ -25,8 +25,6 @@ from workflows.graph.schema import Subject
 from workflows.graph.structure import Graph
 from workflows.graph.values import vet_text
 from workflows.models.runs import RunStatus
-
-_BULKY = ("input", "feedback", "next_round", "subject_values", "pending", "version__document")
 
 
 class RunSummary(RunHead):
@@ -64,7 +62,7 @@ class Runs(Endpoint):
         if "subject_type" in query:
             query["subject_type"] = query["subject_type"].lower()
         runs = access.visible_runs(self.user).filter(**query)
-        runs = runs.select_related("version").defer(*_BULKY)
+        runs = runs.select_related("version").defer(*BULKY, "version__document")
         return pager.page([runs.filter(status=each) for each in set(status)] or [runs], self._show)
 
     def _show(self, runs: list[Any]) -> Any:

@@ -4,12 +4,13 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from workflows import clock
+from workflows.admin.operating.lists import matching
 from workflows.approvals import display, people
 from workflows.approvals.inbox import decided_by, inbox
 from workflows.authoring.fields import label_of
@@ -57,7 +58,7 @@ def first_workflows(waits: QuerySet[Wait]) -> list[str]:
     return list(waits.values_list("run__workflow", flat=True)[: COUNTED + 1])
 
 
-class Listing:
+class InboxPage:
     def __init__(self, user: Any, query: QueryDict) -> None:
         self.user, self.form = user, SearchForm(query)
         self.form.is_valid()  # a value that is not valid is left out, and so ignored
@@ -94,11 +95,7 @@ class Listing:
         return waits.order_by("-voted_at", "id")
 
     def _narrow(self, waits: QuerySet[Wait]) -> QuerySet[Wait]:
-        for word in self.asked.get("q", "").split()[:10]:
-            anywhere = Q()
-            for column in _SEARCHED:
-                anywhere |= Q(**{f"{column}__icontains": word})
-            waits = waits.filter(anywhere)
+        waits = waits.filter(matching(self.asked.get("q", ""), _SEARCHED))
         if workflow := self.asked.get("workflow"):
             waits = waits.filter(run__workflow=workflow)
         if order := self.asked.get("order"):

@@ -15,7 +15,7 @@ from workflows.pages.activity import activity
 from workflows.pages.forms import DeclaredForm
 
 
-class Progress:
+class RunPage:
     def __init__(self, sight: Sight, posted: QueryDict | None) -> None:
         self.sight, self.run = sight, sight.run
         self.sent_back = self.run.stage == Stage.SENT_BACK
