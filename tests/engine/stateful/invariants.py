@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from django.db.models import Q
+
 from tests.site.models import Entry
 from workflows.graph.statuses import BAD_ENDINGS, LIVE
 from workflows.models import Notice, Run
@@ -13,7 +15,7 @@ def has_something_due_or_open(run):
         run.due_at
         or run.stage == "sent_back"
         or run.waits.open().exists()
-        or Run.objects.filter(parent=run, ended_at=None).exists()
+        or Run.objects.filter(Q(ended_at=None) | Q(due_at__isnull=False), parent=run).exists()
         or Notice.objects.exists()
     )
 
