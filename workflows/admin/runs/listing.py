@@ -1,7 +1,7 @@
 """The list's filters, and its column that says what each run is stuck on."""
 
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import Count, F, Min, Q
+from django.db.models import Count, F, Min
 from django.http import HttpRequest
 from django.utils.translation import gettext, gettext_lazy
 
@@ -37,13 +37,12 @@ class RunList(ChangeList):
         waits = Wait.objects.filter(run__in=runs, closed_at=None).values_list("run")
         endings = NodeRecord.objects.filter(run__in=runs, status=F("run__status"))
         endings = endings.filter(status__in=(Run.Status.FAILED, Run.Status.REJECTED, "timed_out"))
-        whole = Q(
-            run__in=[run for run in runs if sights[run].is_whole]
-        )  # a title can quote a result
+        # A title can quote a result, so an approver is given the node's name.
+        partly = [run for run in runs if not sights[run].is_whole]
         found = [
             (gettext('At "%s"'), endings.values_list("run"), "name"),
-            (gettext('Waiting for "%s"'), waits.filter(whole), "title"),
-            (gettext('Waiting for "%s"'), waits.exclude(whole), "node"),
+            (gettext('Waiting for "%s"'), waits.exclude(run__in=partly), "title"),
+            (gettext('Waiting for "%s"'), waits.filter(run__in=partly), "node"),
         ]
         places = {
             run: words % name + (f" (+{number - 1})" if number > 1 else "")

@@ -37,7 +37,7 @@ class Progress:
             for w in waits
             if sight.is_whole or (w.kind == Wait.Kind.APPROVAL and sight.sees(w.node))
         )
-        self.waits = sorted(shown, key=lambda wait: (not wait.shortfall, wait.opened_at))
+        self.waits = sorted(shown, key=lambda wait: (not wait.shortfall, wait.opened_at, wait.node))
         self.open = {wait.id: wait for wait in self.waits}
         self.short = {self.row(wait.node).record.node for wait in waits if wait.shortfall}
 
