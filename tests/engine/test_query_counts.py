@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 import workflows
 from tests.support.runs import approval, define, status, step
+from workflows.engine.execution import claims
 from workflows.models import sql
 from workflows.testing import drain
 
@@ -36,7 +37,10 @@ def test_a_decision_is_at_most_eight_statements_on_our_tables(max_):
     assert len(statements(lambda: workflows.approve(wait, user=max_))) <= 8
 
 
-def test_a_batch_of_runs_takes_no_more_statements_than_a_few(ana, max_):
+def test_a_batch_of_runs_takes_no_more_statements_than_a_few(ana, max_, monkeypatch):
+    # Handlers share a claim when they are quick, which on a busy machine none is.
+    monkeypatch.setattr(claims, "QUICK", 60)
+    monkeypatch.setattr(claims, "_BUDGET", 60)
     define(FLOW)
 
     def whole_life(runs):

@@ -2,6 +2,7 @@ import pytest
 from django.db import transaction
 
 import workflows
+from tests.site.models import Claim
 from tests.support.runs import approval, approve, begin, define, status, step, wait, written
 from workflows import Conflict, InvalidInput, NotFound, signals, start, start_many
 from workflows.models import DefinitionVersion, HistoryEntry, Run
@@ -119,3 +120,13 @@ def test_signals_are_sent_once_and_after_commit(max_, heard, django_capture_on_c
         ("run_finished", {"run": run}),
     ]
     assert heard[-1][1]["run"].status == "success"
+
+
+def test_a_repeated_key_finds_its_run_after_the_subject_and_the_version_are_gone():
+    subject = {"model": "testsite.Claim", "fields": "amount"}
+    define({"a": step()}, subject=subject, input={"why": {}})
+    claim = Claim.objects.create(amount=1)
+    run = start("flow", {"why": "x"}, subject=claim, idempotency_key="k")
+    Claim.objects.all().delete()
+    define({"a": step()}, subject=subject, input={"other": {}})
+    assert start("flow", {"why": "x"}, subject=claim.pk, idempotency_key="k") == run

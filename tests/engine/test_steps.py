@@ -133,7 +133,9 @@ def test_a_result_that_cannot_be_stored_fails_that_step_alone(make):
 
 
 @pytest.mark.parametrize("kind", [RuntimeError, Fail, SystemExit])
-def test_an_errors_text_is_cleaned(kind):
+def test_an_errors_text_is_cleaned(kind, caplog):
+    caplog.set_level("ERROR", "workflows.handlers")  # xdist cannot pass a lone surrogate on
+
     @handler("odd")
     def odd(ctx):
         raise kind("a\0b\ud800")

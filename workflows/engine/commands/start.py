@@ -52,14 +52,30 @@ def start(
         key = vet_text(idempotency_key, _("The idempotency key"))
         run_id = uuid.uuid5(_KEYED_RUNS, json.dumps([vet_text(name, _("The name")), key]))
 
+    def digest(graph: Graph) -> str:
+        cleaned = fields.clean(graph.header.input, input, _("The input"))
+        return _digest(cleaned, getattr(user, "pk", None), str(getattr(subject, "pk", subject)))
+
+    def earlier() -> Run | None:
+        """Judged by its own version: the workflow, or the subject, may have changed since."""
+        run = Run.objects.filter(id=run_id).first() if idempotency_key else None
+        if run and run.start_digest != digest(run.graph):
+            message = _("This idempotency key was used with another input, subject or requester.")
+            raise Conflict(message, code="key_reused")
+        return run
+
     def work() -> Run:
-        changes = Changes()
-        run = new_run(changes, current_graph(name), input, requester(user), subject, run_id)
-        run.start_digest = _digest(run.input, run.requester_id, run.subject_id)
+        if run := earlier():
+            return run
+        changes, graph = Changes(), current_graph(name)
+        run = new_run(changes, graph, input, requester(user), subject, run_id)
+        run.start_digest = digest(graph)
         try:
             atomically(changes.commit)
         except IntegrityError:
-            return _earlier(run)
+            if run := earlier():  # the same key, twice at once
+                return run
+            raise subject_is_taken() from None
         return run
 
     return atomically(work)
@@ -170,16 +186,6 @@ def _about(graph: Graph, given: Any) -> dict[str, Any]:
         "subject_values": subjects.values_of(declared, instance),
         "live_key": live_key(graph.name, label, str(instance.pk)),
     }
-
-
-def _earlier(run: Run) -> Run:
-    earlier = Run.objects.filter(id=run.id).first()
-    if earlier is None:
-        raise subject_is_taken()
-    if earlier.start_digest != run.start_digest:
-        message = _("This idempotency key was used with another input, subject or requester.")
-        raise Conflict(message, code="key_reused")
-    return earlier
 
 
 def _digest(*parts: Any) -> str:
