@@ -17,6 +17,6 @@ def fingerprint(run: Run) -> str:
 
 def require_unchanged(run: Run, wait: Wait, seen: str | None) -> None:
     """Raises ``Conflict`` if ``seen`` is the fingerprint of other values than the run now has."""
-    if wait.is_open and seen not in (None, fingerprint(run)):
+    if seen is not None and wait.is_open and seen != fingerprint(run):
         message = _("The details have changed since you read them. Read them, then decide.")
         raise Conflict(message, code="outdated")

@@ -1,5 +1,6 @@
 """The decision form, which the admin, the page for accounts and a link all share."""
 
+from functools import partial
 from typing import Any
 
 from django.http import QueryDict
@@ -10,6 +11,7 @@ from workflows.approvals.requests import Request
 from workflows.engine.commands import decide, people, runs
 from workflows.engine.scope import title_of
 from workflows.exceptions import InvalidInput
+from workflows.models.approvals import Verdict
 from workflows.pages.forms import CommentForm, DeclaredForm, ReassignForm
 
 VOTES = ("approve", "reject", "send_back")
@@ -41,17 +43,16 @@ class Ballot:
         elif self.action == "comment":
             self.comment.insist(_("Write the comment first."))
         comment = self.comment.require_valid()["comment"]
-        if self.action in VOTES:
-            seen.require_unchanged(run, wait, self.posted.get("seen"))
+        vote = partial(decide.vote, wait, user=user, comment=comment, seen=self.posted.get("seen"))
         match self.action:
             case "approve":
-                decide.approve(wait, user=user, comment=comment, data=self._data())
+                vote(Verdict.APPROVED, data=self._data())
                 return _("You approved “%(title)s” (%(step)s).") % names
             case "reject":
-                decide.reject(wait, user=user, comment=comment)
+                vote(Verdict.REJECTED)
                 return _("You rejected “%(title)s” (%(step)s).") % names
             case "send_back":
-                decide.send_back(wait, user=user, comment=comment)
+                vote(Verdict.SENT_BACK)
                 return _("You sent back “%(title)s” (%(step)s).") % names
             case "comment":
                 runs.comment(run, comment, user=user)

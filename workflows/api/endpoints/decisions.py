@@ -20,7 +20,7 @@ from workflows.api.shapes import (
     remark,
     warning_field,
 )
-from workflows.approvals import naming, seen
+from workflows.approvals import naming
 from workflows.approvals.requests import Request
 from workflows.engine import due, lookups
 from workflows.engine.commands import decide
@@ -28,6 +28,7 @@ from workflows.engine.commands.people import reassign
 from workflows.engine.finding import find_request, find_requests
 from workflows.graph import limits
 from workflows.models import Wait
+from workflows.models.approvals import Verdict
 from workflows.models.waits import WaitStatus
 
 
@@ -73,10 +74,9 @@ class Outcomes(Shape):
 
 
 class Decide(Endpoint):
-    def vote(self, command: Any, given: dict[str, Any]) -> dict[str, Any]:
+    def vote(self, verdict: Verdict, given: dict[str, Any]) -> dict[str, Any]:
         sight, wait = find_request(self.user, self.kwargs["id"])
-        seen.require_unchanged(wait.run, wait, given.pop("seen", None))
-        command(wait, user=self.user, **given)
+        decide.vote(wait, verdict, user=self.user, **given)
         return show_request(sight, Wait.objects.select_related("run").get(id=wait.id))
 
 
@@ -84,21 +84,21 @@ class ApproveRequest(Decide):
     @operation("approve", Approve, Approval, refusals=(404, 409))
     def post(self, **given: Any) -> Any:
         """Vote yes. Repeating your own decision changes nothing, and gets the same answer."""
-        return self.vote(decide.approve, given)
+        return self.vote(Verdict.APPROVED, given)
 
 
 class RejectRequest(Decide):
     @operation("reject", Reject, Approval, refusals=(404, 409))
     def post(self, **given: Any) -> Any:
         """Vote no."""
-        return self.vote(decide.reject, given)
+        return self.vote(Verdict.REJECTED, given)
 
 
 class SendRequestBack(Decide):
     @operation("send_back", SendBack, Approval, refusals=(404, 409))
     def post(self, **given: Any) -> Any:
         """Return the run to its requester, where the node has `allow_send_back`."""
-        return self.vote(decide.send_back, given)
+        return self.vote(Verdict.SENT_BACK, given)
 
 
 class ReassignRequest(Endpoint):

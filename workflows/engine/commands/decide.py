@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from workflows.approvals import people, rule
 from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
+from workflows.approvals.seen import require_unchanged
 from workflows.authoring import fields
 from workflows.engine import lookups
 from workflows.engine.changes import Changes
@@ -45,18 +46,17 @@ def approve(wait: WaitRef, *, user: Any, comment: str = "", data: Data = None) -
     Raises ``NotAllowed`` with the reason, ``InvalidInput``, ``NotFound``, or ``Conflict`` if the
     request has closed, the user has voted otherwise, or the subject has changed.
     """
-    return _only(_decide([wait], Verdict.APPROVED, user, comment, data))
+    return vote(wait, Verdict.APPROVED, user=user, comment=comment, data=data)
 
 
 def reject(wait: WaitRef, *, user: Any, comment: str = "") -> Wait:
     """Vote no. Raises as ``approve`` does."""
-    return _only(_decide([wait], Verdict.REJECTED, user, comment))
+    return vote(wait, Verdict.REJECTED, user=user, comment=comment)
 
 
 def send_back(wait: WaitRef, *, user: Any, comment: str) -> Wait:
     """Return the run to its requester, closing its other requests. Raises as ``approve`` does."""
-    vet_text(comment, _("The comment"), limits.COMMENT)
-    return _only(_decide([wait], Verdict.SENT_BACK, user, comment))
+    return vote(wait, Verdict.SENT_BACK, user=user, comment=comment)
 
 
 def approve_many(waits: Iterable[WaitRef], *, user: Any, comment: str = "") -> list[Outcome]:
@@ -69,18 +69,33 @@ def reject_many(waits: Iterable[WaitRef], *, user: Any, comment: str = "") -> li
     return _decide(bounded(waits), Verdict.REJECTED, user, comment)
 
 
-def _only(outcomes: list[Outcome]) -> Wait:
+def vote(
+    wait: WaitRef,
+    verdict: Verdict,
+    *,
+    user: Any,
+    comment: str = "",
+    data: Data = None,
+    seen: str | None = None,
+) -> Wait:
+    """Any one decision. ``seen`` is the fingerprint of the values that the person was shown."""
+    [outcome] = _decide([wait], verdict, user, comment, data, seen)
     # Raised out here, so that what a refusal wrote (a changed subject's wake-up) is kept.
-    [outcome] = outcomes
     if outcome.wait is None:
         raise outcome.error or AssertionError
     return outcome.wait
 
 
 def _decide(
-    waits: list[WaitRef], verdict: Verdict, user: Any, comment: str, data: Data = None
+    waits: list[WaitRef],
+    verdict: Verdict,
+    user: Any,
+    comment: str,
+    data: Data = None,
+    seen: str | None = None,
 ) -> list[Outcome]:
-    comment = vet_text(comment, _("The comment"), limits.COMMENT, blank=True)
+    optional = verdict != Verdict.SENT_BACK
+    comment = vet_text(comment, _("The comment"), limits.COMMENT, blank=optional)
     ids = [lookups.id_of(wait) for wait in waits]
 
     def work() -> list[Outcome]:
@@ -92,7 +107,8 @@ def _decide(
             try:
                 if key not in requests:
                     raise lookups.no_such_request(given)
-                _vote(changes, requests[key], person, verdict, comment, data)
+                require_unchanged(requests[key].run, requests[key].wait, seen)
+                _record(changes, requests[key], person, verdict, comment, data)
                 outcomes.append(Outcome(key, wait=requests[key].wait))
             except WorkflowError as error:
                 outcomes.append(Outcome(key, error=error))
@@ -102,7 +118,7 @@ def _decide(
     return atomically(work)
 
 
-def _vote(
+def _record(
     changes: Changes, request: Request, person: Person, verdict: Verdict, comment: str, data: Data
 ) -> None:
     run, wait = request.run, request.wait

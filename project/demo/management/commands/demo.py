@@ -35,7 +35,7 @@ class Command(BaseCommand):
     help = "Serve the demo on loopback, with a worker and a pretend bank, until stopped."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        for number in (signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # even if started ignored
             signal.signal(number, signal.default_int_handler)
         with suppress(KeyboardInterrupt), _listen() as server:
             try:
