@@ -1,10 +1,11 @@
 import pytest
 
 from tests.docs.pages import Page, build, manual, run_tests
+from tests.docs.readme import README
 
 PAGES = manual()
 TUTORIAL = PAGES["tutorial.md"]  # its settings and URLs install the app for every other page
-TESTED = [page for page in PAGES.values() if page.tests]
+TESTED = [README, *(page for page in PAGES.values() if page.tests)]
 # Pages share one project, unless they add settings or URLs that could disturb the others.
 APART = [page for page in TESTED if page.changes_site and page is not TUTORIAL]
 PROJECTS = {
