@@ -44,4 +44,7 @@ def _free(person: Person) -> Q:
     keys = {person.key, *person.aliases}
     bars = Approver.objects.filter(wait=OuterRef("id"), principal__in=person.principals | keys)
     votes = Decision.objects.filter(Q(actor__in=keys) | Q(voter__in=keys), wait=OuterRef("id"))
-    return Q(~Exists(bars.exclude(role=Role.APPROVER)), ~Exists(votes))
+    # As one union, PostgreSQL tests these row by row. As two joins, it would start parallel
+    # workers for a long inbox, which takes ten times longer than reading a page of it.
+    barred = bars.exclude(role=Role.APPROVER).values("wait_id")
+    return Q(~Exists(barred.union(votes.order_by().values("wait_id"), all=True)))
