@@ -48,7 +48,7 @@ def measure(url: str) -> dict[str, float]:
 
 
 def _actions(people: dict[str, Any]) -> Iterator[tuple[str, Callable[[], object]]]:
-    waits = list(workflows.inbox(people["busy"]).values_list("id", flat=True)[:11])
+    waits = list(workflows.inbox(people["busy"]).values_list("id", flat=True)[:31])
     pages = [
         ("inbox", f"{ADMIN}/approval/", f"{API}/approvals/", ("busy", "quiet")),
         (
@@ -65,12 +65,28 @@ def _actions(people: dict[str, Any]) -> Iterator[tuple[str, Callable[[], object]
             client.force_login(people[viewer])
             yield f"{name} ({viewer})", partial(_get, client, admin)
             yield f"{name} over REST ({viewer})", partial(_get, client, rest)
-    yield "a decision", lambda: workflows.approve(waits.pop(), user=people["busy"])
+    client = Client()
+    client.force_login(people["busy"])
+
+    def in_the_admin() -> None:
+        path = f"{ADMIN}/approval/{waits.pop()}/change/"
+        _expect(302, client.post(path, {"action": "approve"}))
+
+    def over_rest() -> None:
+        _expect(200, client.post(f"{API}/approvals/{waits.pop()}/approve/", {}, "application/json"))
+
+    yield "a decision in Python", lambda: workflows.approve(waits.pop(), user=people["busy"])
+    yield "a decision in the admin", in_the_admin
+    yield "a decision over REST", over_rest
 
 
 def _get(client: Client, path: str) -> None:
-    if (status := client.get(path).status_code) != 200:
-        raise AssertionError(f"{path} answered {status}")
+    _expect(200, client.get(path))
+
+
+def _expect(status: int, response: Any) -> None:
+    if response.status_code != status:
+        raise AssertionError(f"{response.wsgi_request.path} answered {response.status_code}")
 
 
 def _copy(run: Run, numbers: range, share: int) -> None:
