@@ -1,3 +1,4 @@
+import re
 import uuid
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 import workflows
 from tests.site.models import Claim
 from tests.support.pages import ABOUT_CLAIM, INBOX, queries, read, staff, text, visitor
-from tests.support.runs import approval, approve, begin, define, wait
+from tests.support.runs import approval, approve, begin, define, event, send, step, wait
 from workflows.admin import inbox
 from workflows.models import Decision, Wait
 from workflows.testing import drain
@@ -117,6 +118,24 @@ def test_a_bulk_decision_has_an_outcome_for_each_item(mia):
     ):
         assert expected in page
     assert Decision.objects.get(verdict="approved").comment == "OK"
+
+
+def test_a_bulk_decision_is_bound_to_the_values_that_were_listed(mia):
+    @workflows.handler("double")
+    def double(ctx):
+        ctx.subject.amount *= 2
+        ctx.subject.save()
+
+    nodes = {"gate": approval(), "rate": event(), "convert": step("double", after="rate")}
+    changed, same = (
+        begin(nodes, about=Claim.objects.create(amount=100), subject=ABOUT_CLAIM) for _ in range(2)
+    )
+    hidden = re.findall(r'type="hidden" name="(.+?)" value="(.+?)"', visitor(mia).get(INBOX).text)
+    send(changed)
+    selected = [wait(run, "gate").pk for run in (changed, same)]
+    page = visitor(mia).post(INBOX, {**dict(hidden), "action": "approve", "selected": selected})
+    assert "The details have changed since you read them" in text(page)
+    assert Decision.objects.get().wait.run == same
 
 
 @pytest.mark.parametrize("tick", [False, True])

@@ -7,14 +7,14 @@ from django.utils.translation import gettext as _
 
 from workflows.approvals.sight import Sight
 from workflows.engine import lookups
-from workflows.engine.commands.decide import approve_many, reject_many
+from workflows.engine.commands.decide import vote_many
 from workflows.engine.commands.start import bounded
 from workflows.engine.finding import find_requests
 from workflows.exceptions import InvalidInput, WorkflowError
 from workflows.models import Wait
 from workflows.models.approvals import Verdict
 
-_ACTIONS = {"approve": (approve_many, Verdict.APPROVED), "reject": (reject_many, Verdict.REJECTED)}
+_ACTIONS = {"approve": Verdict.APPROVED, "reject": Verdict.REJECTED}
 
 
 def decide(user: Any, posted: QueryDict) -> dict[str, Any]:
@@ -23,11 +23,11 @@ def decide(user: Any, posted: QueryDict) -> dict[str, Any]:
     action = posted.get("action", "")
     if not ids or action not in _ACTIONS:
         raise InvalidInput(_("Tick the requests first, then approve or reject them."))
-    command, verdict = _ACTIONS[action]
+    verdict, seen = _ACTIONS[action], {key: posted.get(f"seen-{key}") for key in ids}
     # A refusal says who closed a request, so only those that this user may see are tried.
     found = find_requests(user, [key for key in ids if key])
     waits = Wait.objects.approvals().filter(id__in=found).select_related("run").in_bulk()
-    outcomes = command(list(waits), user=user, comment=posted.get("comment", ""))
+    outcomes = vote_many(waits, verdict, user=user, comment=posted.get("comment", ""), seen=seen)
     refusals = {each.wait_id: _reason(each.error) for each in outcomes}
     for key in (key for key, refusal in refusals.items() if refusal and key):
         waits[key].title = Sight(user, waits[key].run).title_of(waits[key])

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy
 
 from workflows import clock
 from workflows.admin.operating.lists import matching
-from workflows.approvals import display, people
+from workflows.approvals import display, people, seen
 from workflows.approvals.inbox import decided_by, inbox
 from workflows.authoring.fields import label_of
 from workflows.models import Decision, Wait
@@ -109,5 +109,6 @@ class InboxPage:
         return {
             "wait": wait,
             "glance": display.glance(wait.run, wait),
+            "seen": seen.fingerprint(wait.run),
             "urgent": wait.is_late(clock.now() + _SOON),
         }

@@ -25,6 +25,7 @@ from workflows.models.approvals import Verdict
 from workflows.notifications.happenings import Happening
 
 Data = Mapping[str, Any] | None
+Seen = Mapping[UUID | None, str | None] | None
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,19 @@ def send_back(wait: WaitRef, *, user: Any, comment: str) -> Wait:
 
 def approve_many(waits: Iterable[WaitRef], *, user: Any, comment: str = "") -> list[Outcome]:
     """Approve each request under every rule. One refusal does not affect the other items."""
-    return _decide(bounded(waits), Verdict.APPROVED, user, comment)
+    return vote_many(waits, Verdict.APPROVED, user=user, comment=comment)
 
 
 def reject_many(waits: Iterable[WaitRef], *, user: Any, comment: str = "") -> list[Outcome]:
     """As ``approve_many``, voting no."""
-    return _decide(bounded(waits), Verdict.REJECTED, user, comment)
+    return vote_many(waits, Verdict.REJECTED, user=user, comment=comment)
+
+
+def vote_many(
+    waits: Iterable[WaitRef], verdict: Verdict, *, user: Any, comment: str = "", seen: Seen = None
+) -> list[Outcome]:
+    """``seen`` has, by request, the fingerprint that ``vote`` would be given."""
+    return _decide(bounded(waits), verdict, user, comment, seen=seen)
 
 
 def vote(
@@ -79,7 +87,7 @@ def vote(
     seen: str | None = None,
 ) -> Wait:
     """Any one decision. ``seen`` is the fingerprint of the values that the person was shown."""
-    [outcome] = _decide([wait], verdict, user, comment, data, seen)
+    [outcome] = _decide([wait], verdict, user, comment, data, {lookups.id_of(wait): seen})
     # Raised out here, so that what a refusal wrote (a changed subject's wake-up) is kept.
     if outcome.wait is None:
         raise outcome.error or AssertionError
@@ -92,7 +100,7 @@ def _decide(
     user: Any,
     comment: str,
     data: Data = None,
-    seen: str | None = None,
+    seen: Seen = None,
 ) -> list[Outcome]:
     optional = verdict != Verdict.SENT_BACK
     comment = vet_text(comment, _("The comment"), limits.COMMENT, blank=optional)
@@ -107,7 +115,7 @@ def _decide(
             try:
                 if key not in requests:
                     raise lookups.no_such_request(given)
-                require_unchanged(requests[key].run, requests[key].wait, seen)
+                require_unchanged(requests[key].run, requests[key].wait, (seen or {}).get(key))
                 _record(changes, requests[key], person, verdict, comment, data)
                 outcomes.append(Outcome(key, wait=requests[key].wait))
             except WorkflowError as error:
