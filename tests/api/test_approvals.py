@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
@@ -21,6 +22,7 @@ from tests.support.runs import (
     wait,
     written,
 )
+from workflows.approvals import rule
 from workflows.models import Decision
 from workflows.testing import advance, drain
 
@@ -182,7 +184,15 @@ def test_an_operator_lists_all_that_waits(operator, max_):
     assert operator.ids("waits/?status=approved") == []
 
 
-def test_ten_racing_decisions_give_one_outcome_and_no_error(transactional_db):
+def test_ten_racing_decisions_give_one_outcome_and_no_error(transactional_db, monkeypatch):
+    voter_for = rule.voter_for
+
+    def slowly(request, *args):
+        # Were the run not locked, all the others would find the request open meanwhile.
+        time.sleep(0.3 if request.wait.is_open else 0)
+        return voter_for(request, *args)
+
+    monkeypatch.setattr(rule, "voter_for", slowly)
     callers = [Caller(person(f"m{number}", "Managers")) for number in range(10)]
     nodes = {"yes": step("write", after="ask"), "no": step("write", after="ask:rejected")}
     run = begin({"ask": approval(), **nodes})

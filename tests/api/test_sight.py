@@ -5,8 +5,8 @@ import pytest
 import workflows
 from tests.admin.operating.pages import url
 from tests.support.api import Caller
-from tests.support.pages import account_path, decision_path, visitor
-from tests.support.runs import approval, approve, begin, person, step, wait
+from tests.support.pages import INBOX, account_path, decision_path, visitor
+from tests.support.runs import approval, approve, begin, event, person, step, wait
 from workflows.approvals.links import run_path
 from workflows.testing import drain
 
@@ -61,6 +61,33 @@ def test_the_pages_show_an_approver_no_more_than_rest_does(run, max_):
     seen = every_page(max_, run)
     assert "RISK" in seen
     assert [word for word in ("HIDDEN", "it broke", "Traceback") if word in seen] == []
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_the_right_to_repair_a_run_shows_an_approver_no_more_of_it(whole, run):
+    perms = ["retry_run", "set_result", "add_event", *["view_run"] * whole]
+    client = visitor(person("olga", "Managers", perms=perms, is_staff=True))
+    pages = {
+        url("run_retry", run, node="bad"): "it broke",
+        url("run_set_result", run, node="bad"): "it broke",
+        url("wait_send", wait(run, "hold")): "HIDDEN key",
+    }
+    for path, secret in pages.items():
+        response = client.get(path)
+        assert (response.status_code, secret in response.text) == (200, whole)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_no_event_or_bulk_page_shows_the_title_of_another_branch(whole, ana):
+    nodes = {"hr": approval("group:Finance", title="HIDDEN"), "paid": event(title="HIDDEN")}
+    run = begin({"ask": approval(), **nodes}, user=ana)
+    perms = ["add_event", *["view_run"] * whole]
+    client = visitor(person("olga", "Managers", perms=perms, is_staff=True))
+    for response in (
+        client.get(url("wait_send", wait(run, "paid"))),
+        client.post(INBOX, {"action": "approve", "selected": wait(run, "hr").pk}),
+    ):
+        assert (response.status_code, "HIDDEN" in response.text) == (200, whole)
 
 
 def test_the_pages_show_the_requester_all_but_tracebacks(run, ana):
