@@ -40,6 +40,11 @@ def _nodes(rng, count, has_subject, child):
             above[name] |= {parent, *above[parent]}
             if outcome in ("failed", "rejected", "timed_out") and rng.random() < 0.5:
                 nodes[parent].setdefault("tolerate", []).append(outcome)
+        if above[name] and rng.random() < 0.4:
+            read = rng.choice(sorted(above[name]))
+            node["title"] = f"After {{results.{read}}}"
+            if "for_each" in node:
+                node["for_each"] = f"[1, 2] if '{read}' in results else [1]"
         nodes[name] = node
     _make_valid(rng, nodes, above)
     return nodes

@@ -25,6 +25,7 @@ class Reading:
         self.run, self.nodes = run, run.graph.nodes
         self.records = {each.name: each for each in run.nodes.all()}
         self.waits, self.history = list(run.waits.all()), list(run.history.all())
+        self.retries = sum(each.kind in ("retried", "result_set") for each in self.history)
 
     def status(self, name):
         return self.records[name].status if name in self.records else "queued"

@@ -101,13 +101,13 @@ class Engine(RuleBasedStateMachine):
             reading.check_approvals_were_given()
             reading.check_history_agrees()
             reading.check_work_is_never_doubled()
-            before = self.ended.pop(run.id, None)
+            before = self.ended.pop((run.id, reading.retries), None)
             # A parent that does not succeed takes back the success of its child.
             if before and not (run.parent_id and before[0] == "success"):
                 assert reading.snapshot() == before
             if run.has_ended:
                 reading.check_ending()
-                self.ended[run.id] = reading.snapshot()
+                self.ended[run.id, reading.retries] = reading.snapshot()
 
     def teardown(self):
         try:
@@ -208,13 +208,11 @@ class Engine(RuleBasedStateMachine):
     def retry(self):
         record = self._pick(self._records("failed", "timed_out"))
         workflows.retry(record.run_id, record.name)
-        self.ended.pop(record.run_id, None)
         return record.run.workflow, record.name
 
     def set_result(self):
         record = self._pick(self._records("failed", "timed_out", "paused"))
         workflows.set_result(record.run_id, record.name, "by hand")
-        self.ended.pop(record.run_id, None)
         name = record.run.history.last().node  # a failed undo comes before its node
         if name.endswith(":undo"):
             Entry.objects.create(run=record.run_id, node=name.removesuffix(":undo"))

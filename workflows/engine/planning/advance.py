@@ -60,6 +60,8 @@ def _follow(state: RunState, instruction: dict[str, Any]) -> None:
             sweep(state)
         case "retry":
             reopening.reopen(state, instruction)
+        case "reopen":
+            reopening.reopen_for_parent(state)
         case "child_ended":
             children.ended(state, instruction)
         case "undo":

@@ -156,12 +156,11 @@ def _ask(state: RunState, record: NodeRecord, node: Approval, called: Any) -> No
 def _pause(state: RunState, record: NodeRecord, pause: dict[str, Any]) -> None:
     record.state, record.has_paused = pause["state"], True
     record.event = record.error = record.traceback = None
-    if not is_wanted(state, record):
-        interrupt(state, record)
-        return
     timeout = None if pause["timeout"] is None else timedelta(seconds=pause["timeout"])
     start_over = pause["retry"] or None
     waits.await_event(state, record, [pause["event"]], pause["key"], timeout, start_over=start_over)
+    if not is_wanted(state, record):
+        interrupt(state, record)  # its wait is on record all the same, for a retry to take up
 
 
 def _update_subject(state: RunState, record: NodeRecord, values: subjects.Values) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from workflows.authoring import fields
 from workflows.engine import lookups
 from workflows.engine.commands.definitions import current_graph
 from workflows.engine.commands.start import new_run
@@ -16,7 +17,7 @@ from workflows.graph.expressions import evaluate
 from workflows.graph.schema import Child
 from workflows.graph.statuses import Status
 from workflows.graph.values import vet
-from workflows.models import NodeRecord
+from workflows.models import NodeRecord, Run
 from workflows.models.history import HistoryKind
 from workflows.models.nodes import UNDO, node_of
 from workflows.models.runs import Stage
@@ -34,9 +35,21 @@ def start(state: RunState, record: NodeRecord, node: Child) -> None:
     if submitters := (run.feedback or {}).get("submitters"):
         origin["feedback"] = {"submitters": submitters}
     input = {name: evaluate(source, scope) for name, source in node.input.items()}
-    record.child_id, record.interrupted = new_run(state.changes, graph, input, origin).id, None
+    if record.child_id and _was_given(lookups.get_run(record.child_id), input):
+        state.changes.notify(record.child_id, {"do": "reopen"})
+    else:
+        record.child_id = new_run(state.changes, graph, input, origin).id
+    record.interrupted = None
     pause(state, record)
     state.log(HistoryKind.NODE_PAUSED, record, text=graph.name, data={"run": record.child_id})
+
+
+def _was_given(child: Run, input: dict[str, Any]) -> bool:
+    """After a retry: whether the node's earlier child run is still about the same thing."""
+    try:
+        return bool(fields.clean(child.graph.header.input, input, _("The input")) == child.input)
+    except InvalidInput:
+        return False
 
 
 def tell_parent(state: RunState) -> None:

@@ -43,7 +43,8 @@ def start(state: RunState, record: NodeRecord, wave: int | None) -> None:
 def _start_work(state: RunState, record: NodeRecord) -> None:
     node = state.node(record)
     if isinstance(node, Step) or (isinstance(node, Approval) and node.calls):
-        queue(state, record)
+        if not waits.await_again(state, record):
+            queue(state, record)
         return
     record.started_at, scope = state.now, state.scope(record)
     match node:

@@ -53,3 +53,15 @@ def await_event(
     details = {"events": events, "address": address, "start_over": start_over}
     open_wait(state, record, Wait.Kind.EVENT, deadline=deadline, **details)
     state.changes.add(Notice, address=address, due_at=state.now)
+
+
+def await_again(state: RunState, record: NodeRecord) -> bool:
+    """Take up a pause that was cancelled and not undone: the part before it must not run twice."""
+    if not record.has_paused or record.event is not None:
+        return False
+    last = Wait.objects.filter(run_id=record.run_id, node=record.name).order_by("revision").last()
+    if last is None or last.status != Wait.Status.CANCELLED:
+        return False
+    timeout = last.deadline - last.opened_at if last.deadline else None
+    await_event(state, record, last.events, last.key, timeout, start_over=last.start_over)
+    return True
