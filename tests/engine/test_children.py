@@ -1,9 +1,12 @@
+from contextlib import nullcontext
+
 import pytest
 
 import workflows
 from tests.site.models import Entry
 from tests.support.runs import approval, begin, define, event, node, status, step
-from workflows import Conflict, NotAllowed, inbox
+from workflows import Conflict, InvalidInput, NotAllowed, inbox
+from workflows.engine import lookups
 from workflows.engine.execution.runner import Runner
 from workflows.models import Run
 from workflows.testing import advance, drain
@@ -121,3 +124,44 @@ def test_a_workflow_that_runs_itself_stops_at_ten_levels():
     run = begin({"again": child("flow")})
     assert (status(run), Run.objects.count()) == ("failed", 11)
     assert "limited to 10 levels" in node(run, "again")["error"]
+
+
+def test_a_child_is_not_resubmitted_with_other_values_than_its_parent_will_use(ana, max_):
+    define({"boss": approval(allow_send_back=True)}, "inner", input={"n": {"type": "decimal"}})
+    run = begin({"sub": child(input={"n": "input.n"})}, {"n": 10_000}, user=ana)
+    sent_back = workflows.send_back(inbox(max_).get(), user=max_, comment="Less").run_id
+    with pytest.raises(InvalidInput, match="comes from its parent"):
+        workflows.resubmit(sent_back, user=ana, input={"n": 10})
+    workflows.resubmit(sent_back, user=ana, input={"n": "10000"})
+    drain()
+    workflows.approve(inbox(max_).get(), user=max_)
+    drain()
+    assert status(run) == "success"
+
+
+@pytest.mark.parametrize("undone", [False, True])
+def test_no_round_repeats_a_childs_approved_step_that_must_not_be_redone(undone, max_, fin):
+    pay = step("write", after="boss", redo=False, compensate="undo" if undone else None)
+    define({"boss": approval(), "pay": pay}, "inner")
+    begin({"sub": child(), "finance": approval("group:Finance", allow_send_back=True)})
+    workflows.approve(inbox(max_).get(), user=max_)
+    drain()
+    with nullcontext() if undone else pytest.raises(Conflict, match="already started"):
+        workflows.send_back(inbox(fin).get(), user=fin, comment="Again")
+
+
+def test_sending_back_sees_a_payment_that_a_child_started_while_it_waited_for_the_lock(
+    inner, max_, fin, monkeypatch
+):
+    begin({"sub": child("middle"), "finance": approval("group:Finance", allow_send_back=True)})
+    workflows.approve(inbox(max_).get(), user=max_)
+    lock = lookups.lock_children
+
+    def after_a_worker(run):
+        if run.workflow == "middle":
+            Runner().plan(claim=True)
+        return lock(run)
+
+    monkeypatch.setattr(lookups, "lock_children", after_a_worker)
+    with pytest.raises(Conflict, match="already started"):
+        workflows.send_back(inbox(fin).get(), user=fin, comment="Again")

@@ -1,6 +1,9 @@
 """What was approved is what runs."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from django.db import connection, transaction
 from django.utils import timezone, translation
 
 import workflows
@@ -285,6 +288,42 @@ class TestInAChildRun:
         update(50_000)
         drain()
         assert (paid, round_of(run)) == ([], 2)
+
+    @pytest.mark.parametrize("asked_in", ["child", "parent"])
+    def test_a_change_between_the_planning_and_the_call_is_caught(
+        self, asked_in, claim, paid, max_
+    ):
+        class Slow(Runner):
+            def execute(self, claim):
+                update(50_000)
+                return super().execute(claim)
+
+        if asked_in == "child":
+            run = self.submit(claim, {"boss": approval(), "pay": step("pay", after="boss")})
+        else:
+            run = self.submit(claim, {"pay": step("pay")}, boss=approval())
+        workflows.approve(inbox(max_).get(), user=max_)
+        Slow().work()
+        assert (paid, round_of(run)) == ([], 2)
+
+    @pytest.mark.only_on("postgresql", "mysql")
+    @pytest.mark.django_db(transaction=True)
+    def test_nobody_can_change_it_while_an_approved_step_runs(self, claim, max_):
+        def is_free():
+            try:
+                with transaction.atomic():
+                    return bool(Claim.objects.select_for_update(skip_locked=True))
+            finally:
+                connection.close()
+
+        found = {}
+        with ThreadPoolExecutor(1) as pool:
+            handler("look")(lambda ctx: found.update({ctx.node: pool.submit(is_free).result()}))
+            nodes = {"before": step("look"), "boss": approval(), "pay": step("look", after="boss")}
+            self.submit(claim, nodes)
+            workflows.approve(inbox(max_).get(), user=max_)
+            drain()
+        assert found == {"before": True, "pay": False}
 
     def test_a_payment_is_not_made_again_for_a_new_round(self, claim, paid, max_):
         nodes = {"pay": step("pay"), "receipt": approval(after="pay")}

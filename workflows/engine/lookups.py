@@ -40,11 +40,12 @@ def lock_run(given: RunRef) -> Run:
     return get_run(given, "wait")
 
 
-def root_of(run: Run) -> Run:
-    """The outermost run of a family, which is the only one that can have a subject."""
-    while run.parent_id:
-        run = get_run(run.parent_id)
-    return run
+def lineage(run: Run) -> list[Run]:
+    """The run and its parents, ending with the outermost: the only one that can have a subject."""
+    runs = [run]
+    while parent_id := runs[-1].parent_id:
+        runs.append(get_run(parent_id))
+    return runs
 
 
 def lock_children(run: Run) -> list[Run]:

@@ -14,7 +14,7 @@ from workflows.engine.changes import Changes
 from workflows.engine.lookups import RunRef
 from workflows.engine.planning.rounds import why_no_round
 from workflows.engine.transactions import atomically
-from workflows.exceptions import Conflict, NotAllowed
+from workflows.exceptions import Conflict, InvalidInput, NotAllowed
 from workflows.graph import limits
 from workflows.graph.values import vet_text
 from workflows.models import HistoryEntry, Run, Wait
@@ -78,6 +78,14 @@ def resubmit(run: RunRef, *, user: Any, input: Mapping[str, Any] | None = None) 
             raise Conflict(_("This run is not waiting to be resubmitted."), code="not_sent_back")
         if input is not None:
             cleaned = fields.clean(locked.graph.header.input, input, _("The input"))
+            # The parent goes on with its own values, which nobody would then have approved.
+            if locked.parent_id and cleaned != locked.input:
+                raise InvalidInput(
+                    _(
+                        "This run's input comes from its parent run, and cannot be changed here. "
+                        "Resubmit it as it is, or cancel it."
+                    )
+                )
             locked.next_round["input"] = cleaned
         if user is not None:
             locked.next_round["submitters"] = [people.key_of(user)]
@@ -95,6 +103,7 @@ def hand_back(changes: Changes, request: Request, person: Person, text: str) -> 
     run = request.run
     if not request.node.allow_send_back:
         raise NotAllowed(_("This request cannot be sent back."), code="no_send_back")
+    _lock_descendants(run)  # or one could start its payment just after we had looked
     if reason := why_no_round(run, reading.records_of(run).values()):
         raise Conflict(_("This request can no longer be sent back: %s") % reason, code="too_late")
     for wait in lookups.open_waits(run):
@@ -125,6 +134,11 @@ def _cancel_children(changes: Changes, run: Run, by: Person | None, reason: str)
     for child in lookups.lock_children(run):
         if child.stage not in (Stage.CANCELLING, Stage.ENDING):
             _cancel(changes, child, by, reason)
+
+
+def _lock_descendants(run: Run) -> None:
+    for child in lookups.lock_children(run):
+        _lock_descendants(child)
 
 
 def _enter(changes: Changes, run: Run, stage: Stage) -> None:

@@ -9,6 +9,7 @@ from django.contrib.auth import get_user_model
 
 from workflows.authoring import subjects
 from workflows.authoring.context import Context, ReceivedEvent
+from workflows.engine.planning import comparing
 from workflows.engine.planning.state import RunState
 from workflows.engine.scope import Results
 from workflows.graph.schema import Step
@@ -43,7 +44,9 @@ class StepContext(Context):
         self._requester_id, self._subject_id = run.requester_id, run.subject_id
         self._declared, self._approved = state.graph.header.subject, run.subject_values
         self._guarded = guarded
-        self._compares_first = not record.node or record.node in state.graph.below_approval
+        self._root = comparing.guarding_root(state, record)
+        decided = not record.node or record.node in state.graph.below_approval
+        self._compares_first = decided or self._root is not None
         self._locks = False
 
     def __getattr__(self, name: str) -> Any:
@@ -74,6 +77,10 @@ class StepContext(Context):
 
     def _prepare(self, *, atomic: bool, is_async: bool) -> None:
         self._locks = atomic
+        if self._root and (declared := self._root.graph.header.subject):
+            instance = subjects.load(declared, self._root.subject_id, lock=atomic)
+            if subjects.values_of(declared, instance) != self._root.subject_values:
+                raise SubjectChanged
         # An async handler could not query for these itself.
         if is_async or (self._guarded and self._compares_first):
             self.subject  # noqa: B018

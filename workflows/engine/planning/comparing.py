@@ -14,7 +14,7 @@ from workflows.engine.planning.transitions import reset, sweep
 from workflows.graph.statuses import Status
 from workflows.graph.values import scrub
 from workflows.models import NodeRecord, Run, Wait
-from workflows.models.nodes import ON_END
+from workflows.models.nodes import ON_END, node_of
 from workflows.models.runs import Stage
 
 _WATCHING = (Stage.FORWARD, Stage.CHANGED, Stage.SENT_BACK, Stage.RENEWING)
@@ -37,7 +37,7 @@ def _has_changed(run: Run) -> bool:
 
 def changed_root(run: Run) -> Run | None:
     """The outermost run, if a change to its subject must hold this run up."""
-    root = lookups.root_of(run)
+    root = lookups.lineage(run)[-1]
     return root if (root is run or root.stage in _WATCHING) and _has_changed(root) else None
 
 
@@ -46,6 +46,16 @@ def guards(state: RunState, record: NodeRecord) -> bool:
     if record.name == ON_END:  # a success is not announced for something that has since changed
         return state.run.outcome == Status.SUCCESS and not too_late(state)
     return state.run.stage == Stage.FORWARD and not record.is_undo
+
+
+def guarding_root(state: RunState, record: NodeRecord) -> Run | None:
+    """In a child run: the outermost, if this record follows a decision about its subject."""
+    if not (state.lineage and record.node and guards(state, record)):
+        return None
+    path = [record.node, *(node_of(str(each.parent_node)) for each in state.lineage[:-1])]
+    places = zip(path, state.lineage, strict=True)
+    decided = any(node in run.graph.below_approval for node, run in places)
+    return state.lineage[-1] if decided else None
 
 
 def compare(state: RunState) -> None:
@@ -89,7 +99,10 @@ def wait_for_root(state: RunState) -> None:
     run = state.run
     if run.parent_id is None or run.stage not in (Stage.FORWARD, Stage.CHANGED):
         return
-    if root := changed_root(run):
+    lineage = lookups.lineage(run)
+    root = lineage[-1]
+    state.lineage = lineage if root.subject_type and root.stage in _WATCHING else []
+    if state.lineage and _has_changed(root):
         run.stage = Stage.CHANGED.value
         if root.stage == Stage.CHANGED:
             state.trouble = root.reason

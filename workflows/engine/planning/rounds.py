@@ -62,18 +62,23 @@ def _outlasts_round(state: RunState, record: NodeRecord) -> bool:
     return isinstance(node, Event | Timer) and bool(record.done)
 
 
-def _irreversible(run: Run, records: Iterable[NodeRecord], *, gated: bool) -> str | None:
+def _irreversible(
+    run: Run, records: Iterable[NodeRecord], *, gated: bool, afresh: bool = False
+) -> str | None:
     """A started step that states no ``redo``. In a child run only those count that a decision
-    led to (``gated``: one in an outer run), since the rest is simply taken afresh."""
+    led to (``gated``: one in an outer run), since the rest is simply taken ``afresh``. There
+    ``redo: false`` cannot be kept to, so it counts as well, unless the step can be undone."""
     graph = run.graph
     for record in records:
         node = graph.nodes.get(record.node)
         decided = record.node in graph.below_approval
-        if isinstance(node, Step) and node.redo is None and record.has_started:
-            if decided or gated:
+        if isinstance(node, Step):
+            final = node.redo is None or (afresh and not node.redo and not node.compensate)
+            if final and record.has_started and (decided or gated):
                 return str(record.node)
         elif record.child_id and (child := Run.objects.filter(id=record.child_id).first()):
             inner = decided or (gated and run.parent_id is not None)
-            if name := _irreversible(child, reading.records_of(child).values(), gated=inner):
+            its = reading.records_of(child).values()
+            if name := _irreversible(child, its, gated=inner, afresh=True):
                 return f"{record.node} / {name}"
     return None

@@ -59,6 +59,7 @@ class RunState:
         self.check_at: datetime | None = None  # when a lease or a late event needs another look
         self.trouble: str | None = None  # why the run is blocked, if no record says
         self.subject_now: Values = None  # as `comparing.compare` has just read it
+        self.lineage: list[Run] = []  # of a child run that is bound by the outermost's subject
 
     def absorb(self, records: Iterable[NodeRecord], waits: Iterable[Wait]) -> None:
         """Take in rows that were read from the database."""
