@@ -70,10 +70,13 @@ def test_a_child_goes_only_with_its_parent(cli):
     assert not Run.objects.exists()
 
 
-def test_the_children_of_earlier_attempts_go_too(cli):
-    define({"a": step("fail")}, name="child")
-    workflows.retry(begin({"c": CHILD}), "c")
+def test_the_children_of_earlier_rounds_go_too(cli, max_):
+    define({"a": step()}, name="child")
+    run = begin({"c": CHILD, "boss": approval(after="c", allow_send_back=True)})
+    workflows.send_back(run.waits.get(), user=max_, comment="Again")
+    workflows.resubmit(run, user=None)
     drain()
+    approve(run, "boss", max_)
     advance("2d")
     assert (Run.objects.count(), purge(cli)["runs"], Run.objects.count()) == (3, 3, 0)
 
