@@ -7,7 +7,7 @@ from django.db import connection, transaction
 from django.utils import timezone, translation
 
 import workflows
-from tests.site.models import Claim, Contract
+from tests.site.models import Claim, Contract, Entry
 from tests.support.runs import (
     approval,
     approve,
@@ -324,6 +324,21 @@ class TestInAChildRun:
             workflows.approve(inbox(max_).get(), user=max_)
             drain()
         assert found == {"before": True, "pay": False}
+
+    @pytest.mark.parametrize(("paid", "outcome"), [(False, "cancelled"), (True, "success")])
+    def test_on_end_announces_no_success_that_a_new_round_takes_back(
+        self, paid, outcome, claim, max_
+    ):
+        define({"boss": approval()}, "inner", on_end="write")
+        run = submit(
+            claim, {"sub": {"type": "workflow", "workflow": "inner"}, "pay": step(when=str(paid))}
+        )
+        request = workflows.approve(inbox(max_).get(), user=max_)
+        update(50_000)
+        drain()
+        advance("1s")
+        assert Entry.objects.get(run=request.run_id).note == outcome
+        assert round_of(run) == (1 if paid else 2)
 
     def test_a_payment_is_not_made_again_for_a_new_round(self, claim, paid, max_):
         nodes = {"pay": step("pay"), "receipt": approval(after="pay")}

@@ -18,6 +18,9 @@ def conclude(state: RunState) -> None:
     if run.stage in _MAY_END and all_ended and not state.busy:
         if any(record.name in state.graph.nodes for record in state.held):
             return
+        undecided = run.parent_id and run.stage == Stage.CHANGED and not state.trouble
+        if undecided and state.graph.header.on_end and not state.bad:
+            return  # announce no success until the outermost run has seen its changed subject
         # A parent's cancelling is no way round a rejection, so that outcome stands.
         stands = run.parent_id is not None and Status.REJECTED in state.bad.values()
         cancelled = run.stage == Stage.CANCELLING and not stands
