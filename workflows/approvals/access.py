@@ -86,6 +86,8 @@ def _ties(user: Any) -> list[QuerySet[Any]]:
     ]
     for workflow, away in delegators(person, clock.now()):
         rows = named.filter(principal__in=away.principals, wait__status=Wait.Status.OPEN)
+        bars = Approver.objects.filter(principal__in=away.principals | away.aliases)
+        rows = rows.exclude(Exists(bars.filter(wait=OuterRef("wait")).exclude(role=Role.APPROVER)))
         ties.append(rows.filter(wait__run__workflow=workflow) if workflow else rows)
     return ties
 
