@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -5,7 +6,7 @@ import pytest
 
 import workflows
 from tests.site.models import Claim
-from tests.support.pages import ABOUT_CLAIM, MARKUP, read, text, visitor
+from tests.support.pages import ABOUT_CLAIM, MARKUP, account_path, read, text, visitor
 from tests.support.runs import approval, begin, person, wait
 from workflows.approvals.links import run_path
 from workflows.models import Run
@@ -80,3 +81,23 @@ def test_a_run_with_no_worker_says_so(ana):
     begin({"gate": approval()})
     run = workflows.start("flow", user=ana)
     assert "manage.py workflows worker" in read(ana, run_path(run))
+
+
+@pytest.mark.parametrize(
+    ("zone", "edge"), [("Asia/Shanghai", datetime.max), ("America/Chicago", datetime.min)]
+)
+def test_a_time_that_stands_for_never_is_shown_and_kept(zone, edge, settings, ana, max_):
+    settings.TIME_ZONE, never = zone, edge.replace(tzinfo=UTC)
+    nodes = {"gate": approval(allow_send_back=True)}
+    workflows.publish({"name": "flow", "input": {"until": {"type": "datetime"}}, "nodes": nodes})
+    run = workflows.start("flow", {"until": never}, user=ana)
+    drain()
+    assert "UTC" in read(max_, account_path(wait(run, "gate")))
+    workflows.send_back(wait(run, "gate"), user=max_, comment="Why?")
+    drain()
+    client, path = visitor(ana), run_path(run)
+    [shown] = re.findall(r'name="field-until" value="(.*?)"', client.get(path).text)
+    assert client.post(path, {"field-until": shown}).status_code == 302
+    drain()
+    run.refresh_from_db()
+    assert (run.round, run.input) == (2, {"until": never})

@@ -150,7 +150,9 @@ def text_of(value: Any) -> str:
     if isinstance(value, Decimal | float):  # whole numbers are often years or references
         return formats.number_format(value, use_l10n=True, force_grouping=True)
     if isinstance(value, datetime):
-        local = timezone.localtime(value) if timezone.is_aware(value) else value
+        local = value
+        with suppress(OverflowError):  # datetime.max, for "never", has no local time in the east
+            local = timezone.localtime(value) if timezone.is_aware(value) else value
         return f"{formats.date_format(local, 'DATETIME_FORMAT')} {local:%Z}".strip()
     if isinstance(value, date):
         return formats.date_format(value)

@@ -42,6 +42,14 @@ class _BooleanField(forms.TypedChoiceField):
         return super().to_python(self.prepare_value(value))
 
 
+class _DateTimeField(forms.DateTimeField):
+    def prepare_value(self, value: Any) -> Any:
+        try:
+            return super().prepare_value(value)
+        except OverflowError:  # datetime.max, for "never", has no local time in the east
+            return value.replace(tzinfo=None)
+
+
 def label_of(name: str, field: FormField | None = None) -> str:
     return (field and field.label) or str(capfirst(name.replace("_", " ")))
 
@@ -71,7 +79,7 @@ def _make(field: FormField, options: dict[str, Any]) -> forms.Field:
             return forms.DateField(input_formats=["%Y-%m-%d"], widget=widget, **options)
         case "datetime":
             picker = forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
-            return forms.DateTimeField(input_formats=["%Y-%m-%d %H:%M"], widget=picker, **options)
+            return _DateTimeField(input_formats=["%Y-%m-%d %H:%M"], widget=picker, **options)
         case "choice":
             choices = [("", "—"), *((each, each) for each in field.choices)]
             return forms.ChoiceField(choices=choices, **options)
