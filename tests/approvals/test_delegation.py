@@ -1,10 +1,11 @@
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 
 import pytest
 
 import workflows
 from tests.support.runs import approval, approve, begin, node, person, status, wait
 from workflows import Conflict, InvalidInput, NotAllowed, NotFound, clock, delegate, inbox
+from workflows.approvals import access
 from workflows.testing import advance
 
 pytestmark = pytest.mark.django_db
@@ -81,3 +82,23 @@ def test_a_delegation_that_could_never_apply_is_refused(max_, fin):
             workflows.delegate(max_, to, **options)
     with pytest.raises(NotFound):
         delegate(max_, fin, workflow="nothing")
+
+
+@pytest.mark.parametrize("barred", ["requester", "excluded"])
+def test_a_delegate_is_not_shown_a_request_from_which_the_delegator_is_barred(barred, max_, fin):
+    person("mia", "Managers")
+    delegate(max_, fin)
+    usual = begin({"boss": approval()})
+    if barred == "requester":
+        run = begin({"boss": approval()}, user=max_)
+    else:
+        run = begin({"boss": approval(exclude="user:max")})
+    assert (access.may_view(fin, usual), access.may_view(fin, run)) == (True, False)
+    assert list(access.visible_runs(fin)) == [usual]
+
+
+@pytest.mark.parametrize("ends", [date.max, datetime.max])
+def test_a_delegation_to_the_end_of_time_is_refused_by_name(ends, settings, max_, fin):
+    settings.TIME_ZONE = "America/Chicago"
+    with pytest.raises(InvalidInput, match="too far away"):
+        delegate(max_, fin, ends=ends)

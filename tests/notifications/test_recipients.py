@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -180,3 +181,12 @@ def test_with_no_address_and_no_webhook_it_costs_one_query_for_all_the_runs():
     assert Run.objects.filter(status="success").count() == 20
     assert [each for each in made if "workflows_delivery" in each] == []
     assert len([each for each in made if "<> ''" in each]) == 1
+
+
+def test_reassigning_to_the_same_address_replaces_a_link_that_has_expired(client, mailoutbox):
+    run = begin({"a": approval("email:counsel@example.com")})
+    advance("31d")
+    workflows.reassign(wait(run, "a"), "email:counsel@example.com")
+    drain()
+    paths = [re.findall(r"/workflows/decide/link/\S+", mail.body)[0] for mail in mailoutbox]
+    assert [client.get(path).status_code for path in paths] == [410, 200]

@@ -1,6 +1,6 @@
 """Commands that change who decides."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -77,7 +77,8 @@ def reassign(wait: WaitRef, approvers: Any, *, user: Any = None, reason: str = "
         changes.log(
             run, HistoryKind.REASSIGNED, request.wait.node, by=user, text=reason, data=about
         )
-        new = [person for person in voters if person.key not in asked]
+        # Someone with no account has no inbox, and their link may have expired.
+        new = [each for each in voters if each.key not in asked or not each.has_account]
         changes.happenings.append(Happening("approval_requested", run, request.wait, approvers=new))
         changes.commit()
         return request.wait
@@ -111,6 +112,10 @@ def _replace(changes: Changes, request: Request, named: list[str], operator: Per
 def _moment(value: date, rest_of_day: timedelta = timedelta()) -> datetime:
     if not isinstance(value, date):
         raise InvalidInput(_("A delegation starts and ends at a date or a datetime."))
-    if not isinstance(value, datetime):
-        value = datetime.combine(value, time()) + rest_of_day
-    return clock.storable(value)
+    try:
+        if not isinstance(value, datetime):
+            value = datetime.combine(value, time()) + rest_of_day
+        moment = clock.storable(value)
+        return moment.astimezone(UTC) if moment.tzinfo else moment
+    except OverflowError:
+        raise InvalidInput(_("This day is too far away.")) from None
