@@ -1,7 +1,9 @@
 """Everything that is waiting, oldest first, and sending the event that a wait is for."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.contrib import admin
@@ -19,10 +21,11 @@ from workflows.admin.operating.lists import ChoiceFilter, WorkflowFilter, horizo
 from workflows.admin.operating.page import OperatorPage, View, allow
 from workflows.approvals import access, display
 from workflows.approvals.sight import Sight
+from workflows.engine import matching
 from workflows.engine.commands.events import send_event
 from workflows.exceptions import Conflict
 from workflows.graph import limits
-from workflows.models import Wait
+from workflows.models import Event, Wait
 from workflows.models.waits import address_of
 from workflows.templatetags.workflow_tags import badge, relative
 
@@ -106,7 +109,7 @@ class WaitAdmin(OperatorPage):
 
         def command() -> str:
             given = {**form.cleaned_data, "error": form.cleaned_data["error"] or None}
-            _require_next_in_line(wait, given["name"])
+            _require_next_in_line(wait, given["name"], given["id"])
             source = f"admin:{request.user.get_username()}"[: limits.NAME]
             send_event(**given, key=wait.key, run=None if wait.key else wait.run_id, source=source)
             return self.url("run_change", wait.run_id)
@@ -145,11 +148,15 @@ class WaitAdmin(OperatorPage):
         return two_lines(relative(wait.opened_at), until)
 
 
-def _require_next_in_line(wait: Wait, name: str) -> None:
+def _require_next_in_line(wait: Wait, name: str, form_id: UUID) -> None:
     """Otherwise the event would end some other wait than the one on the screen."""
     if not wait.is_open or wait.is_late(clock.now()):
         raise Conflict(str(_("This wait is over, so the event was not sent.")))
-    older = Wait.objects.open().filter(address=wait.address, opened_at__lt=wait.opened_at)
-    if any(name in events for events in older.values_list("events", flat=True)):
+    line = Wait.objects.open().filter(address=wait.address, opened_at__lte=wait.opened_at)
+    ahead = takewhile(wait.__ne__, line.order_by(*matching.LINE).only("events"))
+    if any(name in each.events for each in ahead):
         message = _("An older wait would take this event. End that one, or set this one's result.")
         raise Conflict(str(message))
+    unused = Event.objects.filter(address__in=(wait.address, ""), used_at=None)
+    if any(each.ends(wait) for each in unused.exclude(sender_id=str(form_id))):
+        raise Conflict(str(_("An event for this wait has already come, and waits for a worker.")))

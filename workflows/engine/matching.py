@@ -12,6 +12,8 @@ from uuid import UUID
 from workflows.engine.changes import Changes
 from workflows.models import Event, HistoryEntry, Run, Wait, sql
 
+LINE = ("opened_at", "node", "id")  # the order in which waits take events
+
 
 @dataclass
 class Match:
@@ -29,7 +31,7 @@ def propose(addresses: Collection[str]) -> list[Match]:
     table, wanted = sql.table(Wait), {event.address for event in events}
     where, params = ("kind = 'event'", []) if "" in wanted else table.among("address", wanted)
     waiting: dict[str, dict[UUID, Wait]] = defaultdict(dict)
-    for wait in table.select(f"{where} AND status = 'open' ORDER BY opened_at, node", params):
+    for wait in table.select(f"{where} AND status = 'open' ORDER BY {', '.join(LINE)}", params):
         waiting[wait.address][wait.id] = waiting[""][wait.id] = wait
     matches = []
     for event in events:

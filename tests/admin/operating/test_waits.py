@@ -5,7 +5,7 @@ from tests.support.runs import approval, begin, event, node, status, wait
 from workflows import clock
 from workflows.admin.operating import lists
 from workflows.graph import durations
-from workflows.models import Event
+from workflows.models import Event, Wait
 from workflows.testing import drain
 
 pytestmark = pytest.mark.django_db
@@ -66,3 +66,26 @@ def test_an_event_with_an_error_fails_the_node(root):
     root.post(url("wait_send", wait(run, "paid")), {"name": "go", "error": "No", "id": token()})
     drain()
     assert status(run) == "failed"
+
+
+@pytest.mark.parametrize("together", ["in one run", "in two runs"])
+def test_of_waits_that_opened_together_only_the_one_on_the_screen_is_ended(root, together):
+    if together == "in one run":
+        begin({"a": event(), "b": event()})
+    else:
+        for _ in "12":
+            begin({"paid": event(key="'A-7'")})
+    Wait.objects.update(opened_at=clock.now())
+    first, second = Wait.objects.order_by("node", "id")
+    form = {"name": "go", "id": token()}
+    assert "An older wait" in words(root.post(url("wait_send", second), form), 409)
+    assert root.post(url("wait_send", first), form).status_code == 302
+    drain()
+    assert list(Wait.objects.open()) == [second]
+
+
+def test_sending_again_before_a_worker_looks_leaves_no_event_for_a_later_wait(root):
+    address = url("wait_send", wait(begin({"paid": event(key="'A-7'")}), "paid"))
+    assert root.post(address, {"name": "go", "id": token()}).status_code == 302
+    assert "already come" in words(root.post(address, {"name": "go", "id": token()}), 409)
+    assert status(begin({"paid": event(key="'A-7'")})) == "paused"
