@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 
 class WorkflowError(Exception):
+    """The base of every refusal. Its message is fit to show to the person who was refused."""
+
     code = "error"
     status = 400
 

@@ -48,10 +48,14 @@ def drain(*, raise_errors: bool = False, webhooks: bool = False) -> None:
 
 
 def advance(duration: durations.Duration, *, raise_errors: bool = False) -> None:
-    """Move the engine's clock forward in one jump, and drain."""
+    """Move the engine's clock forward in one jump, and drain. ``timezone.now()`` stays put.
+
+    Raises ``ValueError`` for anything that is not a duration.
+    """
     clock.offset += durations.parse(duration)
     drain(raise_errors=raise_errors)
 
 
 def reset_clock() -> None:
+    """Undo every ``advance``."""
     clock.offset = timedelta()

@@ -25,13 +25,20 @@ def resolve(
     for each in named:
         kind, _, value = each.partition(":")
         if kind == "call":
-            found += called[value]
+            found += map(_as_of_now, called[value])
         elif kind == "from":
             # A run's data can name individuals only, so a requester cannot name a whole group.
-            found += principals(expressions.evaluate(value, scope), kinds=("email:",))
+            given = principals(expressions.evaluate(value, scope), kinds=("email:",))
+            found += map(_as_of_now, given)
         else:
             found += principals(each)
     return list(dict.fromkeys(found))
+
+
+def _as_of_now(principal: str) -> str:
+    """A name from data or code that has no account now must not admit whoever registers it."""
+    kind, _colon, value = principal.partition(":")
+    return f"nobody:{value}" if kind == "username" else principal
 
 
 def widened(excluded: list[str]) -> list[str]:
@@ -43,8 +50,8 @@ def widened(excluded: list[str]) -> list[str]:
     found = list(excluded)
     for principal in excluded:
         kind, _colon, value = principal.partition(":")
-        if kind == "username":
-            found += people.known_as(value)
+        if kind in ("username", "nobody"):
+            found += [f"username:{value}", *people.known_as(value)]
         elif kind in ("group", "perm") and not people.exists(principal):
             raise InvalidInput(_('"%s" is excluded, but does not exist.') % principal)
     return found

@@ -98,7 +98,7 @@ def named_by(principal: str) -> list[Person]:
     elif kind == "username":
         users = _users(**{get_user_model().USERNAME_FIELD: value})
         return [person for person in map(identify, users) if person.username == value]
-    elif not _has_field("groups"):
+    elif kind == "nobody" or not _has_field("groups"):
         return []
     elif kind == "group":
         users = _users(groups__in=_groups(value))

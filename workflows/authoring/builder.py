@@ -49,7 +49,11 @@ class StepRef(NodeRef):
 
 
 class Workflow:
-    """A workflow defined in code. Put it in an installed app's ``workflows.py``."""
+    """A workflow defined in code. Put it in an installed app's ``workflows.py``.
+
+    Raises ``DefinitionError`` if the name is taken. The rest is checked by Django's system checks,
+    and when a run starts.
+    """
 
     def __init__(
         self,

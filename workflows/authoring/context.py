@@ -51,7 +51,7 @@ class Context(ABC):
 
     input: dict[str, Any]
     results: Mapping[str, Any]
-    """By name, the result of each upstream node that succeeded, or ``None`` if it was waived."""
+    """By name, the result of each upstream node that succeeded or was rejected; if waived, None."""
     config: dict[str, Any]
     item: Any
     state: Any

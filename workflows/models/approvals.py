@@ -1,7 +1,8 @@
 """Who may decide a request, and who did.
 
 People are stored as *principals*: ``user:PK``, ``group:NAME``, ``perm:APP.CODENAME``,
-``email:ADDRESS``, or ``username:NAME`` for an account that did not exist when the request opened.
+``email:ADDRESS``, or ``username:NAME`` for an account that did not exist when the request opened
+(``nobody:NAME`` if no later account may take its place).
 Being text, they hold any kind of primary key and outlive the account.
 """
 

@@ -56,12 +56,19 @@ def reject(wait: WaitRef, *, user: Any, comment: str = "") -> Wait:
 
 
 def send_back(wait: WaitRef, *, user: Any, comment: str) -> Wait:
-    """Return the run to its requester, closing its other requests. Raises as ``approve`` does."""
+    """Return the run to its requester, closing its other requests. The comment is required.
+
+    Raises as ``approve`` does; also ``NotAllowed`` if the node has no ``allow_send_back``, and
+    ``Conflict`` if it is too late for a new round.
+    """
     return vote(wait, Verdict.SENT_BACK, user=user, comment=comment)
 
 
 def approve_many(waits: Iterable[WaitRef], *, user: Any, comment: str = "") -> list[Outcome]:
-    """Approve each request under every rule. One refusal does not affect the other items."""
+    """Approve each request under every rule. One refusal does not affect the other items.
+
+    Raises ``InvalidInput`` for more than 1,000 items, or a comment that cannot be stored.
+    """
     return vote_many(waits, Verdict.APPROVED, user=user, comment=comment)
 
 

@@ -41,8 +41,8 @@ def start(
     """Record a new run for workers to pick up. It joins the caller's transaction.
 
     ``subject`` is a saved object or its primary key. A repeated ``idempotency_key`` returns the
-    first run. Raises ``NotFound``, ``InvalidInput``, or ``Conflict`` if the key was used for
-    something else or the subject already has a live run of this workflow.
+    first run. Raises ``NotFound``, ``InvalidInput``, ``NotAllowed`` for an unsaved user, or
+    ``Conflict`` if the key was used for something else or the subject has a live run already.
     """
     if subject is None and idempotency_key is None:
         return start_many(name, [input], user=user)[0]
@@ -82,7 +82,10 @@ def start(
 
 
 def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[Run]:
-    """Start a run for each input, all or none. ``InvalidInput.fields`` lists each refusal."""
+    """Start a run for each input, all or none, for up to 1,000 inputs.
+
+    Raises as ``start`` does. ``InvalidInput.fields`` lists each refusal by its index.
+    """
     inputs = bounded(inputs)
 
     def work() -> list[Run]:

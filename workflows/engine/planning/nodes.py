@@ -87,7 +87,7 @@ def _moment(value: object) -> datetime:
         moment = datetime.fromisoformat(value) if isinstance(value, str) else value
         if isinstance(moment, date):
             full = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
-            if 1900 < full.year < 9999:
+            if 1900 < full.year < 9999:  # beyond these, a change of zone can overflow
                 return clock.storable(full)
     except ValueError:
         pass

@@ -22,3 +22,12 @@ def test_excluding_a_group_or_permission_that_does_not_exist_fails_the_node(excl
     run = begin({"gate": approval(exclude=excluded)})
     assert status(run) == "failed"
     assert node(run, "gate")["error"] == f'"{excluded}" is excluded, but does not exist.'
+
+
+def test_a_name_in_the_runs_data_admits_no_account_that_is_made_later():
+    run = begin({"gate": approval("from:input.who")}, {"who": "ghost"})
+    assert "ghost" in workflows.describe(run)["reason"]
+    ghost = person("ghost")
+    assert not workflows.inbox(ghost)
+    with pytest.raises(workflows.NotAllowed):
+        workflows.approve(wait(run, "gate"), user=ghost)
