@@ -4,13 +4,9 @@ from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
-from django.utils.translation import gettext as _
-
 from workflows.approvals import access
 from workflows.approvals.sight import Sight
 from workflows.engine import lookups
-from workflows.exceptions import NotFound
-from workflows.graph.values import scrub
 from workflows.models import Run, Wait
 
 
@@ -19,7 +15,7 @@ def find_run(user: Any, given: Any, *, or_holder_of: str | None = None) -> Sight
     run = Run.objects.filter(id=key).first() if (key := lookups.id_of(given)) else None
     if run and _admits(sight := Sight(user, run), or_holder_of):
         return sight
-    raise NotFound(_('There is no run "%s".') % scrub(str(given), 80))
+    raise lookups.no_such_run(given)
 
 
 def find_request(user: Any, given: Any, *, or_holder_of: str | None = None) -> tuple[Sight, Wait]:

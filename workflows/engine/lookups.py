@@ -25,6 +25,10 @@ def id_of(given: Any) -> UUID | None:
         return None
 
 
+def no_such_run(given: Any) -> NotFound:
+    return NotFound(_('There is no run "%s".') % scrub(str(given), 80))
+
+
 def no_such_request(given: Any) -> NotFound:
     return NotFound(_('There is no approval request "%s".') % scrub(str(given), 80))
 
@@ -33,7 +37,7 @@ def get_run(given: RunRef, lock: sql.Lock = "") -> Run:
     runs = sql.table(Run)
     for run in runs.select(*runs.among("id", [id_of(given)]), lock):
         return run
-    raise NotFound(_('There is no run "%s".') % scrub(str(given), 80))
+    raise no_such_run(given)
 
 
 def lock_run(given: RunRef) -> Run:

@@ -13,8 +13,9 @@ from django.utils.translation import gettext as _
 from workflows.approvals import naming, people
 from workflows.approvals.requests import Request
 from workflows.engine import scope
-from workflows.exceptions import InvalidInput, WorkflowError
-from workflows.graph.expressions import ExpressionError, evaluate, holds
+from workflows.engine.planning.nodes import case_of, items_of
+from workflows.exceptions import WorkflowError
+from workflows.graph.expressions import ExpressionError, holds
 from workflows.graph.planner import Planner
 from workflows.graph.schema import Approval, Choice, Node, Repeatable
 from workflows.graph.statuses import Status
@@ -116,10 +117,7 @@ class _Trial:
     def work(self, each: Forecast, node: Node) -> None:
         result = self.supposed.get(each.name, _NotKnown)
         if isinstance(node, Choice):
-            true = (name for name, test in node.cases.items() if holds(test, self.scope))
-            result = each.outcome = next(true, None)
-            if result is None:
-                raise InvalidInput(_("No case is true. Add one whose condition is `true`."))
+            result = each.outcome = case_of(node, self.scope)
         elif len(node.outcomes) == 1:
             [each.outcome] = node.outcomes
         elif result in node.outcomes:
@@ -129,24 +127,17 @@ class _Trial:
             return
         items = [None]
         if isinstance(node, Repeatable) and node.for_each:
-            items = self.items(node, node.for_each)
+            items = items_of(node, node.for_each, self.scope)
             each.count = len(items)
         if isinstance(node, Approval):
             each.panels = [self.panel(node, item) for item in items]
         each.status, self.results.found[each.name] = Status.SUCCESS, result
 
-    def items(self, node: Node, source: str) -> list[Any]:
-        items = evaluate(source, self.scope)
-        if not isinstance(items, list | tuple):
-            raise InvalidInput(_('for_each needs a list, which "%s" is not.') % source)
-        if not items and node.type != "step":
-            raise InvalidInput(_('"%s" is empty, so nothing would be decided.') % source)
-        return list(items)
-
     def panel(self, node: Approval, item: Any) -> Panel:
         seen, nobody = {**self.scope, "item": item}, {name: list[str]() for name in node.calls}
         roles = [(each, Role.APPROVER) for each in naming.resolve(node.approvers, seen, nobody)]
-        roles += [(each, Role.EXCLUDED) for each in naming.resolve(node.exclude, seen, nobody)]
+        excluded = naming.widened(naming.resolve(node.exclude, seen, nobody))
+        roles += [(each, Role.EXCLUDED) for each in excluded]
         if not node.allow_requester:
             roles.append((f"user:{self.run.requester_id}", Role.REQUESTER))
         approvers = [Approver(principal=principal, role=role) for principal, role in roles]

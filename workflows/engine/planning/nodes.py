@@ -1,6 +1,8 @@
 """Starting a node. A new node type needs a class in ``graph.schema`` and a case here."""
 
+from collections.abc import Mapping
 from datetime import date, datetime, time
+from typing import Any
 
 from django.utils.translation import gettext as _
 
@@ -58,9 +60,7 @@ def _start_work(state: RunState, record: NodeRecord) -> None:
             deadline = state.now + node.delay if node.delay is not None else until
             waits.open_wait(state, record, Wait.Kind.TIMER, deadline=deadline)
         case Choice():
-            case = next((name for name, test in node.cases.items() if holds(test, scope)), None)
-            if case is None:
-                raise InvalidInput(_("No case is true. Add one whose condition is `true`."))
+            case = case_of(node, scope)
             succeed(state, record, case, outcome=case)
         case Child():
             children.start(state, record, node)
@@ -68,18 +68,29 @@ def _start_work(state: RunState, record: NodeRecord) -> None:
 
 def _start_items(state: RunState, record: NodeRecord, node: Repeatable, source: str) -> None:
     if record.items is None:
-        items = evaluate(source, state.scope(record))
-        if not isinstance(items, list | tuple):
-            raise InvalidInput(_('for_each needs a list, which "%s" is not.') % source)
-        if len(items) > limits.ITEMS:
-            raise InvalidInput(_("for_each is limited to %s items.") % f"{limits.ITEMS:,}")
-        if not items and not isinstance(node, Step):
-            raise InvalidInput(_('"%s" is empty, so nothing would be decided.') % source)
-        record.items = vet(items, _("The for_each list"))
+        record.items = items_of(node, source, state.scope(record))
     record.status = Status.RUNNING if isinstance(node, Step) else Status.PAUSED
     record.started_at = state.now
     state.save(record)
-    state.ended.append(record)  # so that `items.progress` takes it from here
+    state.ended.append(record)  # so that `items` takes it from here
+
+
+def case_of(node: Choice, scope: Mapping[str, Any]) -> str:
+    for name, test in node.cases.items():
+        if holds(test, scope):
+            return name
+    raise InvalidInput(_("No case is true. Add one whose condition is `true`."))
+
+
+def items_of(node: Repeatable, source: str, scope: Mapping[str, Any]) -> list[Any]:
+    items = evaluate(source, scope)
+    if not isinstance(items, list | tuple):
+        raise InvalidInput(_('for_each needs a list, which "%s" is not.') % source)
+    if len(items) > limits.ITEMS:
+        raise InvalidInput(_("for_each is limited to %s items.") % f"{limits.ITEMS:,}")
+    if not items and not isinstance(node, Step):
+        raise InvalidInput(_('"%s" is empty, so nothing would be decided.') % source)
+    return list(vet(items, _("The for_each list")))
 
 
 def _moment(value: object) -> datetime:
