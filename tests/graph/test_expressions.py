@@ -63,6 +63,10 @@ def test_a_true_condition_holds(source):
         ("not input.note", "expected true or false, but got an empty value"),
         ("input.name and true", "expected true or false, but got text"),
         ("any(input.items)", "expected true or false, but got text"),
+        ("[1 for x in [1] if input.note] == []", "expected true or false, but got an empty value"),
+        ("any(true for x in [0] if x)", "expected true or false, but got a number"),
+        ("[b for a, b in [[1, 2], [3]]] == [2, 2]", "shorter"),
+        ("[x for x in [1]] == [x]", "'x' is not defined"),
         ("1 / 0 > 1", "the arithmetic is impossible"),
         ("input.name * 2 == 'AnaAna'", "cannot calculate with text and a number"),
         ("decimal('NaN') == 1", "'NaN' is not a number"),
@@ -75,6 +79,16 @@ def test_a_doubt_is_an_error_and_never_false(source, reason):
         holds(source, SCOPE)
     assert reason in str(caught.value)
     assert source in str(caught.value)
+
+
+def test_the_longest_list_can_be_gone_through_many_times():
+    source = "len([a for a in [n for n in input if n >= 0] for b in [1, 2, 3] if b < 3])"
+    assert evaluate(source, {"input": list(range(10_000))}) == 20_000
+
+
+def test_too_many_iterations_are_refused():
+    with pytest.raises(ExpressionError, match="limited to 250,000 iterations"):
+        evaluate("[1 for a in input for b in input]", {"input": list(range(10_000))})
 
 
 def test_whole_numbers_stay_whole():

@@ -12,7 +12,7 @@ from typing import Any
 
 import simpleeval
 
-from workflows.graph import durations
+from workflows.graph import durations, limits
 from workflows.graph.values import as_text, scrub
 
 VARIABLES = ("input", "subject", "results", "requester", "item")
@@ -131,6 +131,9 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 
 
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
+    names: dict[str, Any]
+    _iterations = 0
+
     def _eval(self, node: ast.AST) -> Any:
         return _exact(self.nodes[type(node)](node))
 
@@ -153,6 +156,37 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
 
     def _eval_ifexp(self, node: ast.IfExp) -> Any:
         return self._eval(node.body if _boolean(self._eval(node.test)) else node.orelse)
+
+    def _eval_comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> list[Any]:
+        outer = self.names
+        self.names = dict(outer)
+        try:
+            return [self._eval(node.elt) for _ in self._iterate(node.generators)]
+        finally:
+            self.names = outer
+
+    def _iterate(self, loops: list[ast.comprehension]) -> Iterator[None]:
+        """Yields once for each combination that passes the filters, with its names assigned."""
+        if not loops:
+            yield
+            return
+        loop, *inner = loops
+        for value in self._eval(loop.iter):
+            self._iterations += 1
+            if self._iterations > limits.ITERATIONS:
+                raise ExpressionError(f"it is limited to {limits.ITERATIONS:,} iterations")
+            self._assign(loop.target, value)
+            if all(_boolean(self._eval(test)) for test in loop.ifs):
+                yield from self._iterate(inner)
+
+    def _assign(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            self.names[target.id] = value
+        elif isinstance(target, ast.Tuple | ast.List):
+            for part, each in zip(target.elts, value, strict=True):
+                self._assign(part, each)
+        else:
+            raise ExpressionError(f"cannot assign to {ast.unparse(target)}")
 
 
 def is_null(node: ast.AST) -> bool:
