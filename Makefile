@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 DRIVER = $(if $(filter postgres%,$(DATABASE_URL)),$(VENV)/.postgresql) \
          $(if $(filter mysql%,$(DATABASE_URL)),$(VENV)/.mysql)
 
-.PHONY: bench demo test lint messages migration
+.PHONY: bench demo test lint messages
 
 test: $(VENV)/.test $(DRIVER)
 	$(BIN)/python -m pytest $(if $(SLOW),,-m "not slow") $(ARGS)
@@ -27,11 +27,6 @@ bench: $(VENV)/.bench $(DRIVER)
 messages: $(VENV)/.test
 	cd workflows && $(abspath $(BIN))/django-admin makemessages --all --no-location --no-obsolete --no-wrap
 	cd workflows && $(abspath $(BIN))/django-admin compilemessages
-
-# Until the first release there is one migration, made anew whenever a model changes.
-migration: $(VENV)/.test
-	rm -f workflows/migrations/0001_initial.py
-	$(BIN)/python -m django makemigrations workflows --no-header --settings tests.settings
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
