@@ -11,7 +11,7 @@ class WorkflowsConfig(AppConfig):
 
     def ready(self) -> None:
         from workflows.checks.shapes import is_readable
-        from workflows.engine import watching
+        from workflows.engine.core import watching
         from workflows.management.after_migrate import after_migrate
 
         autodiscover_modules("workflows")

@@ -18,7 +18,7 @@ DEFAULTS: dict[str, Any] = {
     "SITE_URL": None,  # what links in notifications begin with
     "MAIL": [  # the happenings that are mailed
         *("approval_requested", "approval_reminder", "approval_escalated"),
-        *("sent_back", "run_finished", "run_blocked"),
+        *("sent_back", "run_finished", "run_blocked", "step_in_doubt"),
     ],
     "OPERATORS": ["perm:workflows.retry_run", "perm:workflows.reassign_approval"],
     "WEBHOOKS": [],

@@ -7,6 +7,7 @@ each test; with ``unittest``, use ``self.addCleanup(reset_clock)``.
 from datetime import timedelta
 
 from workflows import clock
+from workflows.engine.commands import subject_checks
 from workflows.engine.execution.claims import Claim
 from workflows.engine.execution.runner import Runner
 from workflows.engine.planning.attempts import Report
@@ -38,6 +39,7 @@ def drain(*, raise_errors: bool = False, webhooks: bool = False) -> None:
     ``raise_errors`` lets a handler's exception out, once the failure has been recorded. Webhooks
     are posted only with ``webhooks=True``: Django's tests catch mail, but a URL is real.
     """
+    subject_checks.repeat_notices()
     runner = _TestRunner(raise_errors)
     runner.work()
     if runner.error:

@@ -131,10 +131,10 @@ def test_a_bulk_decision_is_bound_to_the_values_that_were_listed(mia):
         begin(nodes, about=Claim.objects.create(amount=100), subject=ABOUT_CLAIM) for _ in range(2)
     )
     hidden = re.findall(r'type="hidden" name="(.+?)" value="(.+?)"', visitor(mia).get(INBOX).text)
-    send(changed)
     selected = [wait(run, "gate").pk for run in (changed, same)]
+    send(changed)
     page = visitor(mia).post(INBOX, {**dict(hidden), "action": "approve", "selected": selected})
-    assert "The details have changed since you read them" in text(page)
+    assert "This request was withdrawn" in text(page)
     assert Decision.objects.get().wait.run == same
 
 

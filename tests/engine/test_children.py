@@ -1,12 +1,9 @@
-from contextlib import nullcontext
-
 import pytest
 
 import workflows
 from tests.site.models import Entry
 from tests.support.runs import approval, begin, define, event, node, status, step
 from workflows import Conflict, InvalidInput, NotAllowed, inbox
-from workflows.engine import lookups
 from workflows.engine.execution.runner import Runner
 from workflows.models import Run
 from workflows.testing import advance, drain
@@ -80,11 +77,10 @@ def test_a_child_starts_no_step_once_its_parent_is_cancelled(inner, max_):
     assert all_written() == ["book", "undo book"]
 
 
-def test_a_child_starts_no_step_while_its_parents_rejection_is_on_the_way_down(inner, max_, fin):
+def test_a_child_starts_no_step_once_its_parent_is_rejected(inner, max_, fin):
     run = begin({"sub": child("middle"), "finance": approval("group:Finance")})
-    workflows.reject(inbox(fin).get(), user=fin)
-    Runner().plan(claim=True)
     workflows.approve(inbox(max_).get(), user=max_)
+    workflows.reject(inbox(fin).get(), user=fin)
     drain()
     assert (status(run), all_written()) == ("rejected", ["book", "undo book"])
 
@@ -139,29 +135,27 @@ def test_a_child_is_not_resubmitted_with_other_values_than_its_parent_will_use(a
     assert status(run) == "success"
 
 
-@pytest.mark.parametrize("undone", [False, True])
-def test_no_round_repeats_a_childs_approved_step_that_must_not_be_redone(undone, max_, fin):
-    pay = step("write", after="boss", redo=False, compensate="undo" if undone else None)
+@pytest.mark.parametrize("compensate", [None, "undo"])
+def test_no_round_repeats_a_childs_step_that_must_not_be_redone(compensate, max_, fin):
+    pay = step("write", after="boss", redo=False, compensate=compensate)
     define({"boss": approval(), "pay": pay}, "inner")
-    begin({"sub": child(), "finance": approval("group:Finance", allow_send_back=True)})
+    run = begin({"sub": child(), "finance": approval("group:Finance", allow_send_back=True)})
     workflows.approve(inbox(max_).get(), user=max_)
     drain()
-    with nullcontext() if undone else pytest.raises(Conflict, match="already started"):
-        workflows.send_back(inbox(fin).get(), user=fin, comment="Again")
+    workflows.send_back(inbox(fin).get(), user=fin, comment="Again")
+    workflows.resubmit(run, user=None)
+    drain()
+    for user in (max_, fin):
+        workflows.approve(inbox(user).get(), user=user)
+    drain()
+    assert (status(run), all_written(), Run.objects.count()) == ("success", ["pay"], 2)
 
 
-def test_sending_back_sees_a_payment_that_a_child_started_while_it_waited_for_the_lock(
-    inner, max_, fin, monkeypatch
-):
+def test_a_payment_in_a_grandchild_makes_it_too_late_to_send_back(max_, fin):
+    define({"boss": approval(), "pay": step("write", after="boss")}, "inner")
+    define({"down": child()}, "middle")
     begin({"sub": child("middle"), "finance": approval("group:Finance", allow_send_back=True)})
     workflows.approve(inbox(max_).get(), user=max_)
-    lock = lookups.lock_children
-
-    def after_a_worker(run):
-        if run.workflow == "middle":
-            Runner().plan(claim=True)
-        return lock(run)
-
-    monkeypatch.setattr(lookups, "lock_children", after_a_worker)
-    with pytest.raises(Conflict, match="already started"):
+    Runner().plan(claim=True)
+    with pytest.raises(Conflict, match='"sub / down / pay" has already started'):
         workflows.send_back(inbox(fin).get(), user=fin, comment="Again")

@@ -86,9 +86,10 @@ def test_a_run_that_has_ended_cannot_be_cancelled():
 
 
 def test_a_retry_redoes_what_was_skipped_or_undone_and_asks_nobody_again(max_):
+    handler("book")(lambda ctx: write(ctx) and "the same result")
     nodes = {
         "note": step("write"),
-        "book": step("write", after="note", compensate="undo"),
+        "book": step("book", after="note", compensate="undo"),
         "boss": approval(after="book"),
         "pay": step("fail", after="boss", config={"times": 1}),
         "ship": step("write", after="pay"),

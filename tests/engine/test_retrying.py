@@ -165,16 +165,18 @@ class TestWhenAResultIsReplaced:
         retry(run, "pay")
         assert (statuses(run)["boss"], written(run)) == ("paused", [])
 
-    def test_only_those_who_were_shown_it_are_asked_again(self, quote, max_):
+    def test_everyone_below_it_is_asked_again_and_nobody_else(self, quote, max_):
         nodes = {
+            "budget": approval(),
             "need": approval(after="quote"),
-            "cover": approval(after="need", title="After {results.need.data}"),
-            "price": approval(after="cover", title="Pay {results.quote}"),
+            "price": approval(after=["need", "budget"], title="Pay {results.quote}"),
         }
         run = begin({"quote": quote, **nodes, "pay": fails_once(after="price")})
         for name in nodes:
             approve(run, name, max_)
         retry(run, "pay")
+        assert inbox(max_).get().node == "need"
+        approve(run, "need", max_)
         assert (inbox(max_).get().title, written(run)) == ("Pay 50000", [])
         approve(run, "price", max_)
         assert status(run) == "success"

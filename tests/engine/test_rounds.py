@@ -128,12 +128,20 @@ def test_a_paused_step_that_is_not_redone_keeps_its_wait(max_):
     assert (node(run, "pay")["status"], written(run)) == ("success", ["pay"])
 
 
-@pytest.mark.parametrize(("redo", "result"), [(True, [3]), (False, [1, 2])])
-def test_a_for_each_is_redone_or_kept_as_a_whole(redo, result, max_):
+@pytest.mark.parametrize(("redo", "lines"), [(True, [3]), (True, [3, 4, 5]), (False, [1, 2])])
+def test_a_for_each_is_redone_or_kept_as_a_whole(redo, lines, max_):
     nodes = {"each": step(for_each="input.lines", redo=redo), "boss": boss(after="each")}
     run = begin(nodes, {"lines": [1, 2]})
+    go_round(run, max_, {"lines": lines})
+    assert (node(run, "each")["result"], inbox(max_).count()) == (lines, 1)
+
+
+def test_a_list_whose_items_have_been_done_cannot_change(max_):
+    nodes = {"each": step("write", for_each="input.lines", redo=False), "boss": boss(after="each")}
+    run = begin(nodes, {"lines": [1, 2]})
     go_round(run, max_, {"lines": [3]})
-    assert node(run, "each")["result"] == result
+    assert (status(run), inbox(max_).count(), len(written(run))) == ("blocked", 0, 2)
+    assert 'The list of "each" has changed' in workflows.describe(run)["reason"]
 
 
 def test_sending_back_erases_no_rejection_that_a_worker_has_yet_to_see(max_, ana):

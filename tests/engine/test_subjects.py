@@ -280,7 +280,7 @@ class TestInAChildRun:
         with pytest.raises(Conflict, match="has changed"):
             workflows.approve(inbox(max_).get(), user=max_)
         drain()
-        assert (round_of(run), inbox(max_).count(), Run.objects.count()) == (2, 1, 5)
+        assert (round_of(run), inbox(max_).count(), Run.objects.count()) == (2, 1, 3)
 
     def test_no_step_runs_on_values_that_nobody_approved(self, claim, paid, max_):
         run = self.submit(claim, {"boss": approval(), "pay": step("pay", after="boss")})
@@ -325,10 +325,8 @@ class TestInAChildRun:
             drain()
         assert found == {"before": True, "pay": False}
 
-    @pytest.mark.parametrize(("paid", "outcome"), [(False, "cancelled"), (True, "success")])
-    def test_on_end_announces_no_success_that_a_new_round_takes_back(
-        self, paid, outcome, claim, max_
-    ):
+    @pytest.mark.parametrize(("paid", "then"), [(False, "paused"), (True, "blocked")])
+    def test_on_end_announces_no_success_for_other_values(self, paid, then, claim, max_):
         define({"boss": approval()}, "inner", on_end="write")
         run = submit(
             claim, {"sub": {"type": "workflow", "workflow": "inner"}, "pay": step(when=str(paid))}
@@ -336,12 +334,13 @@ class TestInAChildRun:
         request = workflows.approve(inbox(max_).get(), user=max_)
         update(50_000)
         drain()
-        advance("1s")
-        assert Entry.objects.get(run=request.run_id).note == outcome
-        assert round_of(run) == (1 if paid else 2)
+        assert (status(run), Entry.objects.count()) == (then, 0)
+        save(claim, amount=500) if paid else workflows.approve(inbox(max_).get(), user=max_)
+        drain()
+        assert (status(run), Entry.objects.get(run=request.run_id).note) == ("success", "success")
 
     def test_a_payment_is_not_made_again_for_a_new_round(self, claim, paid, max_):
-        nodes = {"pay": step("pay"), "receipt": approval(after="pay")}
+        nodes = {"pay": step("pay"), "receipt": event(after="pay")}
         run = self.submit(claim, nodes, boss=approval())
         approve(run, "boss", max_)
         save(claim, amount=600)

@@ -11,7 +11,7 @@ from tests.site.models import Entry
 from tests.support.runs import approval, approve, begin, define, event, send, status, step
 from workflows import clock
 from workflows.engine import purging
-from workflows.models import Delivery, Event, Run
+from workflows.models import Delivery, Event, PastValues, Run
 from workflows.testing import advance, drain
 
 CHILD = {"type": "workflow", "workflow": "child"}
@@ -70,15 +70,16 @@ def test_a_child_goes_only_with_its_parent(cli):
     assert not Run.objects.exists()
 
 
-def test_the_children_of_earlier_rounds_go_too(cli, max_):
-    define({"a": step()}, name="child")
+def test_a_child_that_has_been_through_rounds_goes_too(cli, max_):
+    define({"a": step(redo=True)}, name="child")
     run = begin({"c": CHILD, "boss": approval(after="c", allow_send_back=True)})
     workflows.send_back(run.waits.get(), user=max_, comment="Again")
     workflows.resubmit(run, user=None)
     drain()
     approve(run, "boss", max_)
     advance("2d")
-    assert (Run.objects.count(), purge(cli)["runs"], Run.objects.count()) == (3, 3, 0)
+    assert (Run.objects.count(), purge(cli)["runs"], Run.objects.count()) == (2, 2, 0)
+    assert not PastValues.objects.exists()
 
 
 def test_more_runs_than_one_batch_all_go(cli):

@@ -1,8 +1,12 @@
-"""Runs one function of ``phases``, and leaves its answer in a file of the same name."""
+"""Calls each function of ``phases`` that standard input names.
+
+The answer goes to a file of the same name, and an empty line of output says that it is there.
+"""
 
 import json
 import os
 import sys
+from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
@@ -16,6 +20,10 @@ imported_from = Path(workflows.__file__).parent.parent
 assert imported_from.samefile(os.environ["UPGRADE_PACKAGE_ROOT"]), imported_from
 
 django.setup()
-name = sys.argv[1]
-phase = getattr(import_module("tests.upgrade.phases"), name)
-(settings.FOLDER / f"{name}.json").write_text(json.dumps(phase()))
+phases = import_module("tests.upgrade.phases")
+for line in sys.stdin:
+    name = line.strip()
+    with redirect_stdout(sys.stderr):
+        answer = getattr(phases, name)()
+    (settings.FOLDER / f"{name}.json").write_text(json.dumps(answer))
+    print(flush=True)

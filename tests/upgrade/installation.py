@@ -23,8 +23,9 @@ class Installation:
         self.database_url = database_url
         self.package_roots = {"released": extract_release(folder), "checkout": ROOT}
 
-    def run(self, phase, *, code):
-        """Call a function of ``phases`` in a new process, and return its answer."""
+    @contextmanager
+    def process(self, code):
+        """Starts a process. Gives a function that runs one of ``phases`` there, for its answer."""
         package_root = str(self.package_roots[code])
         environment = {
             **os.environ,
@@ -35,12 +36,28 @@ class Installation:
             "UPGRADE_CODE": code,
             "UPGRADE_PACKAGE_ROOT": package_root,
         }
-        command = [sys.executable, "-m", "tests.upgrade", phase]
-        done = subprocess.run(
-            command, cwd=self.folder, env=environment, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return json.loads((self.folder / f"{phase}.json").read_text())
+        log = self.folder / f"{code}.log"
+        with log.open("w") as errors:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "tests.upgrade"],
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+            )
+
+        def run(phase):
+            print(phase, file=process.stdin, flush=True)
+            assert process.stdout.readline(), log.read_text()
+            return json.loads((self.folder / f"{phase}.json").read_text())
+
+        with process:
+            try:
+                yield run
+            finally:
+                process.kill()
 
 
 def extract_release(folder):

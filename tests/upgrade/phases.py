@@ -1,4 +1,4 @@
-"""The phases of an upgrade. Each runs in a process of its own, and returns JSON data."""
+"""The phases of an upgrade. Each returns JSON data."""
 
 import json
 import logging
@@ -9,11 +9,14 @@ import pytest
 from django.conf import settings
 from django.contrib.auth.models import Permission, User
 from django.core.management import call_command
+from django.db import connection
 
+import workflows
 from tests.upgrade import readings
+from tests.upgrade.scenario import approval, step
 from tests.upgrade.scenarios import SCENARIOS
-from workflows.models import Run
-from workflows.testing import drain
+from workflows.models import Run, Wait
+from workflows.testing import advance, drain
 
 
 def store():
@@ -28,6 +31,8 @@ def store():
         Permission.objects.get(codename="view_run")
     )
 
+    store_a_bystander()
+
     scenarios = [scenario() for scenario in SCENARIOS]
     with released_worker.turns() as begin_turn:
         for scenario in scenarios:
@@ -38,6 +43,20 @@ def store():
         "attributes": {scenario.name: vars(scenario) for scenario in scenarios},
         "readings": {scenario.name: readings.read(scenario.family()) for scenario in scenarios},
     }
+
+
+def store_a_bystander():
+    """A run that outlasts the scenarios, so that ``keep_running`` has something to do."""
+    nodes = {
+        "review": approval(),
+        "cooling": {"type": "timer", "delay": "100d"},
+        "pay": step(after="cooling"),
+    }
+    workflows.publish({"name": "bystander", "nodes": nodes})
+    workflows.start("bystander")
+    drain()
+    request = Wait.objects.get(kind="approval")
+    (settings.FOLDER / "bystander").write_text(str(request.id))
 
 
 def upgrade():
@@ -64,6 +83,40 @@ def upgrade():
         if problems:
             problems += history_lines(scenario)
     return {"reading": reading, "finishing": finishing}
+
+
+def keep_running():
+    """With the released code, in the process that stored the runs and was never restarted."""
+    request_id = (settings.FOLDER / "bystander").read_text()
+    approver = User.objects.get(username="max")
+    return {
+        "drain": attempt(lambda: advance("101d")),
+        "approve": attempt(lambda: workflows.approve(request_id, user=approver)),
+        "start": attempt(lambda: workflows.start("bystander")),
+    }
+
+
+def attempt(action):
+    before = every_row()
+    error = None
+    try:
+        action()
+    except Exception as raised:
+        error = raised
+    after = every_row()
+    return {
+        "raised": error is not None and not isinstance(error, workflows.WorkflowError),
+        "changed_tables": [table for table in before if after[table] != before[table]],
+    }
+
+
+def every_row():
+    tables = {}
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names(cursor):
+            cursor.execute(f"SELECT * FROM {connection.ops.quote_name(table)}")
+            tables[table] = sorted(repr(row) for row in cursor.fetchall())
+    return tables
 
 
 @contextmanager

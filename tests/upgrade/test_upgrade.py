@@ -14,16 +14,16 @@ every_scenario = pytest.mark.parametrize("name", [scenario.__name__ for scenario
 
 
 @pytest.fixture(scope="module")
-def installation(tmp_path_factory, django_db_blocker):
+def found(tmp_path_factory, django_db_blocker):
     folder = tmp_path_factory.mktemp("upgrade")
     with django_db_blocker.unblock(), scratch_database(folder) as url:
-        yield Installation(folder, url)
-
-
-@pytest.fixture(scope="module")
-def problems(installation):
-    installation.run("store", code="released")
-    return installation.run("upgrade", code="checkout")
+        installation = Installation(folder, url)
+        with installation.process("released") as released:
+            released("store")
+            with installation.process("checkout") as checkout:
+                problems = checkout("upgrade")
+            # This comes last, so that whatever it writes cannot disturb the scenarios.
+            return {**problems, "left_running": released("keep_running")}
 
 
 def fail_if_any(lines):
@@ -32,10 +32,17 @@ def fail_if_any(lines):
 
 
 @every_scenario
-def test_a_stored_run_reads_the_same_after_migrating(problems, name):
-    fail_if_any(problems["reading"][name])
+def test_a_stored_run_reads_the_same_after_migrating(found, name):
+    fail_if_any(found["reading"][name])
 
 
 @every_scenario
-def test_a_stored_run_goes_on_from_where_it_was(problems, name):
-    fail_if_any(problems["finishing"][name])
+def test_a_stored_run_goes_on_from_where_it_was(found, name):
+    fail_if_any(found["finishing"][name])
+
+
+@pytest.mark.parametrize("action", ["start", "approve", "drain"])
+def test_released_code_left_running_fails_loudly_and_writes_nothing(found, action):
+    outcome = found["left_running"][action]
+    assert outcome["changed_tables"] == []
+    assert outcome["raised"]

@@ -6,7 +6,7 @@ import workflows
 from tests.site.models import Entry
 from tests.support.runs import define, node, status, step
 from workflows import handler
-from workflows.engine import leases
+from workflows.engine.core import leases
 from workflows.engine.execution.runner import Runner
 from workflows.testing import advance, drain
 

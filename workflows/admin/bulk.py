@@ -6,9 +6,9 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 
 from workflows.approvals.sight import Sight
-from workflows.engine import lookups
 from workflows.engine.commands.decide import vote_many
 from workflows.engine.commands.start import bounded
+from workflows.engine.core import locks
 from workflows.engine.finding import find_requests
 from workflows.exceptions import InvalidInput, WorkflowError
 from workflows.models import Wait
@@ -19,7 +19,7 @@ _ACTIONS = {"approve": Verdict.APPROVED, "reject": Verdict.REJECTED}
 
 def decide(user: Any, posted: QueryDict) -> dict[str, Any]:
     """The context of the outcomes page. Raises ``InvalidInput`` if nothing could be tried."""
-    ids = bounded(dict.fromkeys(map(lookups.id_of, posted.getlist("selected"))))
+    ids = bounded(dict.fromkeys(map(locks.id_of, posted.getlist("selected"))))
     action = posted.get("action", "")
     if not ids or action not in _ACTIONS:
         raise InvalidInput(_("Tick the requests first, then approve or reject them."))

@@ -109,6 +109,6 @@ class InboxPage:
         return {
             "wait": wait,
             "glance": display.glance(wait.run, wait),
-            "seen": seen.fingerprint(wait.run),
+            "seen": seen.fingerprint(wait),
             "urgent": wait.is_late(clock.now() + _SOON),
         }

@@ -15,8 +15,8 @@ from workflows.admin.base import ModelAdmin, extend
 from workflows.approvals import access
 from workflows.approvals.inbox import inbox
 from workflows.authoring import registry
-from workflows.engine.commands.definitions import current_graph
 from workflows.engine.commands.start import bounded, start
+from workflows.engine.core.versions import current_graph
 from workflows.engine.reading import runs_for
 from workflows.exceptions import DefinitionError, NotAllowed, WorkflowError
 from workflows.models import Run

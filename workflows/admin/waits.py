@@ -21,8 +21,8 @@ from workflows.admin.operating.lists import ChoiceFilter, WorkflowFilter, horizo
 from workflows.admin.operating.page import OperatorPage, View, allow
 from workflows.approvals import access, display
 from workflows.approvals.sight import Sight
-from workflows.engine import matching
 from workflows.engine.commands.events import send_event
+from workflows.engine.core import matching
 from workflows.exceptions import Conflict
 from workflows.graph import limits
 from workflows.models import Event, Wait

@@ -14,13 +14,14 @@ from typing import Any
 from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.core.exceptions import FieldDoesNotExist, ValidationError
-from django.db.models import Model, Q
+from django.db.models import Max, Model
 from django.utils import formats, timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from workflows.approvals import people
 from workflows.authoring.fields import label_of
+from workflows.authoring.subjects import Copy, differences
 from workflows.graph.schema import FormField
 from workflows.models import Run, Wait
 from workflows.models.history import HistoryKind
@@ -77,20 +78,16 @@ def glance(run: Run, wait: Wait) -> list[Value]:
 
 
 def as_asked(run: Run, wait: Wait) -> Run:
-    """The run with the input and subject that it had when this request closed. Never save it."""
-    if wait.closed_at is None:
+    """The run with the input and subject that this request shows. Never save it."""
+    return _with_values(run, wait.values_number)
+
+
+def _with_values(run: Run, number: int) -> Run:
+    if number >= run.values_number:
         return run
-    later = run.history.filter(
-        Q(round__gt=wait.round) | Q(at__gt=wait.closed_at),
-        round__lte=run.round,
-        kind__in=(HistoryKind.NEW_ROUND, HistoryKind.SUBJECT_UPDATED),
-    )
-    then = copy(run)
-    then.subject_values, then.input = dict(run.subject_values or {}), dict(run.input or {})
-    for entry in later.order_by("-id"):
-        for change in entry.data["changes"]:
-            values = then.input if change["source"] == "input" else then.subject_values
-            values[change["field"]] = change["old"]
+    then, past = copy(run), run.past_values.get(number=number)
+    then.input = past.input
+    then.subject_values = past.subject_values
     return then
 
 
@@ -106,9 +103,16 @@ def changes_of(run: Run, changes: Iterable[Mapping[str, Any]]) -> list[Change]:
 
 
 def stored_changes(run: Run, wait: Wait) -> list[dict[str, Any]]:
-    """How this request's round differs from the round before."""
-    if wait.round == 1:
+    """How this request's values differ from those of its node's last request, if a step's edit
+    has had it asked again; and otherwise, how its round differs from the round before."""
+    if wait.values_number == 1:
         return []
+    earlier = run.waits.filter(
+        node=wait.node, round=wait.round, values_number__lt=wait.values_number
+    )
+    if number := earlier.aggregate(last=Max("values_number"))["last"]:
+        old, new = _with_values(run, number), as_asked(run, wait)
+        return differences("subject", Copy(old.subject_values), Copy(new.subject_values))
     entries = run.history.filter(kind=HistoryKind.NEW_ROUND, round=wait.round)
     return [change for entry in entries for change in entry.data["changes"]]
 

@@ -18,9 +18,16 @@ _STATIC = ("user:", "group:", "perm:", "email:")
 
 
 def resolve(
-    named: Iterable[str], scope: Mapping[str, Any], called: Mapping[str, list[str]]
+    named: Iterable[str],
+    scope: Mapping[str, Any],
+    called: Mapping[str, list[str]],
+    accounts: Mapping[str, str],
 ) -> list[str]:
-    """The principals for a node's option. ``called`` holds what its ``call:`` handlers gave."""
+    """The principals for a node's option.
+
+    ``called`` holds what its ``call:`` handlers gave. ``accounts`` has the primary key of each
+    user whom the run knows by a username that may since have changed.
+    """
     found: list[str] = []
     for each in named:
         kind, _, value = each.partition(":")
@@ -28,8 +35,11 @@ def resolve(
             found += map(_as_of_now, called[value])
         elif kind == "from":
             # A run's data can name individuals only, so a requester cannot name a whole group.
-            given = principals(expressions.evaluate(value, scope), kinds=("email:",))
-            found += map(_as_of_now, given)
+            for name in _flatten(expressions.evaluate(value, scope)):
+                if isinstance(name, str) and name in accounts:
+                    found.append(f"user:{accounts[name]}")
+                else:
+                    found.append(_as_of_now(_principal(name, ("email:",))))
         else:
             found += principals(each)
     return list(dict.fromkeys(found))
@@ -57,9 +67,9 @@ def widened(excluded: list[str]) -> list[str]:
     return found
 
 
-def principals(given: Any, *, kinds: tuple[str, ...] = _STATIC) -> list[str]:
+def principals(given: Any) -> list[str]:
     """Principals for users, usernames or ``kind:name`` texts: one, or any number."""
-    return list(dict.fromkeys(_principal(each, kinds) for each in _flatten(given)))
+    return list(dict.fromkeys(_principal(each, _STATIC) for each in _flatten(given)))
 
 
 def _flatten(given: Any) -> Iterator[Any]:

@@ -24,6 +24,7 @@ _TECHNICAL = {
     HistoryKind.ATTEMPT_FAILED,
     HistoryKind.NODE_FAILED,
     HistoryKind.RETRIED,
+    HistoryKind.STEP_IN_DOUBT,
 }
 
 

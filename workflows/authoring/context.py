@@ -50,6 +50,8 @@ class Context(ABC):
     """In ``on_end`` and in a compensation: the status that the run is about to have."""
 
     input: dict[str, Any]
+    subject_values: dict[str, Any] | None
+    """The run's copy of its subject's listed fields: exactly what was approved."""
     results: Mapping[str, Any]
     """By name, the result of each upstream node that succeeded or was rejected; if waived, None."""
     config: dict[str, Any]

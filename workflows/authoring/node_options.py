@@ -84,6 +84,7 @@ class ApprovalOptions(Repeatable, total=False):
 class EventOptions(NodeOptions, total=False):
     key: str
     timeout: Duration
+    redo: bool
 
 
 class TimerOptions(NodeOptions, total=False):

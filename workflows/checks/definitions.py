@@ -8,7 +8,9 @@ from django.db import Error as DatabaseFailure
 from workflows import conf
 from workflows.authoring import registry
 from workflows.checks.shapes import is_readable
+from workflows.engine.commands.definitions import graph_in_code
 from workflows.exceptions import DefinitionError
+from workflows.graph.validation import redo
 from workflows.models import Definition, sql
 
 
@@ -16,13 +18,14 @@ def workflows_are_valid(**kwargs: Any) -> list[CheckMessage]:
     found: list[CheckMessage] = []
     for name, workflow in registry.workflows.items():
         try:
-            workflow.graph  # noqa: B018
+            problems = list(redo.problems(workflow.graph, graph_in_code))
         except DefinitionError as error:
-            hint = "Correct it in the workflows.py that defines it."
-            found += [
-                Error(f'The workflow "{name}" is not valid: {each}', hint=hint, id="workflows.E030")
-                for each in error.problems
-            ]
+            problems = error.problems
+        hint = "Correct it in the workflows.py that defines it."
+        found += [
+            Error(f'The workflow "{name}" is not valid: {each}', hint=hint, id="workflows.E030")
+            for each in problems
+        ]
     return found
 
 

@@ -11,9 +11,9 @@ from urllib3.util import Url, parse_url
 from workflows import conf
 from workflows.checks.shapes import is_list, is_readable
 from workflows.graph.validation.spelling import suggest
-from workflows.notifications.happenings import KINDS, TO_APPROVERS, TO_REQUESTER
+from workflows.notifications.happenings import KINDS, TO_APPROVERS, TO_OPERATORS, TO_REQUESTER
 
-_MAILED = (*TO_APPROVERS, *TO_REQUESTER, "run_blocked")
+_MAILED = (*TO_APPROVERS, *TO_REQUESTER, *TO_OPERATORS)
 _KEYS = ("URL", "SECRET", "FORMAT", "HAPPENINGS", "WORKFLOWS")
 _SITE = 'Give the scheme and host alone, as in "https://example.com".'
 

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from workflows.approvals import access, people
 from workflows.authoring import registry
-from workflows.engine.commands.definitions import current_graph
+from workflows.engine.core.versions import current_graph
 from workflows.exceptions import DefinitionError
 from workflows.graph.structure import Graph
 from workflows.models import Definition, DefinitionVersion

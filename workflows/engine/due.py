@@ -20,7 +20,7 @@ def next_due() -> datetime | None:
 
 def missing_worker(run: Run | None = None) -> str | None:
     """What to tell people if work is due, for this run or any, and no worker has been seen."""
-    due_at = run.due_at if run else next_due()
+    due_at = run.outermost.due_at if run else next_due()
     if due_at is None or due_at > clock.now() or Worker.objects.alive().exists():
         return None
     return _("Work is waiting, but no worker is running. Start one: manage.py workflows worker")

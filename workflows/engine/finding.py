@@ -6,25 +6,25 @@ from uuid import UUID
 
 from workflows.approvals import access
 from workflows.approvals.sight import Sight
-from workflows.engine import lookups
+from workflows.engine.core import locks
 from workflows.models import Run, Wait
 
 
 def find_run(user: Any, given: Any, *, or_holder_of: str | None = None) -> Sight:
     """Raises ``NotFound``. ``or_holder_of``: a permission to act that needs no sight of the run."""
-    run = Run.objects.filter(id=key).first() if (key := lookups.id_of(given)) else None
+    run = Run.objects.filter(id=key).first() if (key := locks.id_of(given)) else None
     if run and _admits(sight := Sight(user, run), or_holder_of):
         return sight
-    raise lookups.no_such_run(given)
+    raise locks.no_such_run(given)
 
 
 def find_request(user: Any, given: Any, *, or_holder_of: str | None = None) -> tuple[Sight, Wait]:
     """A request in a run that this user may see. Raises ``NotFound``."""
     requests = Wait.objects.approvals().select_related("run")
-    wait = requests.filter(id=key).first() if (key := lookups.id_of(given)) else None
+    wait = requests.filter(id=key).first() if (key := locks.id_of(given)) else None
     if wait and _admits(sight := Sight(user, wait.run), or_holder_of):
         return sight, wait
-    raise lookups.no_such_request(given)
+    raise locks.no_such_request(given)
 
 
 def find_requests(user: Any, ids: Collection[UUID]) -> list[UUID]:

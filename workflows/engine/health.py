@@ -8,7 +8,8 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from workflows import clock
-from workflows.engine import due, leases
+from workflows.engine import due
+from workflows.engine.core import leases
 from workflows.models import Delivery, HistoryEntry, Worker
 from workflows.notifications import endpoints, sending
 
@@ -67,4 +68,5 @@ def _has_moved(since: datetime) -> bool:
 
 
 def _any_idle(now: datetime) -> bool:
-    return Worker.objects.alive().exclude(id__in=leases.claimed(now).values("worker_id")).exists()
+    busy = {worker_id for worker_id, _root, _run in leases.holders(now)}
+    return Worker.objects.alive().exclude(id__in=busy).exists()

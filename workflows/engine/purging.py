@@ -14,7 +14,7 @@ from uuid import UUID
 from django.db.models import SET_NULL, ForeignObjectRel, Q, QuerySet
 
 from workflows import clock
-from workflows.engine.transactions import atomically
+from workflows.engine.core.transactions import atomically
 from workflows.models import Delivery, Event, HistoryEntry, Notice, Run
 from workflows.notifications import endpoints
 
@@ -78,26 +78,15 @@ def _roots(before: datetime, workflow: str | None) -> Iterator[list[UUID]]:
 
 def _families(roots: list[UUID], before: datetime, runs: QuerySet[Run]) -> list[UUID]:
     """The members of those families of which every member may go."""
-    root_of, kept = {key: key for key in roots}, set()
-    generation = roots
-    while generation:
-        children: dict[UUID, UUID] = {}
-        for ids in _chunks(generation):
-            ended = runs.filter(id__in=ids, ended_at__lt=before).values_list("id", flat=True)
-            free = set(ended) - _in_use(ids) - _still_telling(ids)
-            kept |= {root_of[key] for key in ids if key not in free}
-            children |= {child: root_of[parent] for parent, child in _children(free)}
-        generation = [child for child in children if child not in root_of]
-        root_of |= children
+    root_of = {key: key for key in roots}
+    children = Run.objects.filter(root__in=roots).values_list("id", "root_id")
+    root_of |= {child: root for child, root in children if root}
+    kept = set()
+    for ids in _chunks(root_of):  # the roots come first, so they are locked first
+        ended = runs.filter(id__in=ids, ended_at__lt=before).values_list("id", flat=True)
+        free = set(ended) - _in_use(ids) - _still_telling(ids)
+        kept |= {root_of[key] for key in ids if key not in free}
     return [key for key, root in root_of.items() if root not in kept]
-
-
-def _children(parents: Iterable[UUID]) -> Iterator[tuple[UUID, UUID]]:
-    """From the history, which has those of earlier rounds too; ``parent`` has no index."""
-    entries = HistoryEntry.objects.filter(run__in=parents, kind=HistoryEntry.Kind.NODE_PAUSED)
-    for parent, data in entries.order_by().values_list("run_id", "data"):
-        if data and "run" in data:
-            yield parent, data["run"]
 
 
 def _in_use(ids: list[UUID]) -> set[UUID]:

@@ -1,19 +1,17 @@
 """What callers read about runs."""
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 from django.db.models import Model
 
 from workflows.engine import due
-from workflows.engine.lookups import RunRef, get_run
+from workflows.engine.core.locks import RunRef, get_run
+from workflows.engine.core.scope import Records, result_of
 from workflows.graph.statuses import Status
 from workflows.graph.values import plain
 from workflows.models import NodeRecord, Run, Wait, sql
-from workflows.models.nodes import ON_END, UNDO
+from workflows.models.nodes import COMPARISON, ON_END, UNDO
 from workflows.models.runs import RunQuerySet
-
-Records = Mapping[str, NodeRecord]
 
 
 def runs_for(subject: Model) -> RunQuerySet:
@@ -58,28 +56,16 @@ def describe(run: RunRef) -> dict[str, Any]:
 
 
 def records_of(run: Run) -> dict[str, NodeRecord]:
-    records = sql.table(NodeRecord)
-    return {record.name: record for record in records.select(*records.among("run_id", [run.id]))}
-
-
-def item_names(record: NodeRecord) -> list[str]:
-    return [f"{record.name}[{index}]" for index in range(len(record.items or ()))]
-
-
-def result_of(record: NodeRecord, find: Callable[[str], NodeRecord]) -> Any:
-    """A for_each's result is its items' results, which are stored only once, with the items."""
-    if record.status not in (Status.SUCCESS, Status.REJECTED):
-        return None
-    if record.items is None or record.status == Status.REJECTED:
-        return record.result
-    return [find(name).result for name in item_names(record)]
+    table = sql.table(NodeRecord)
+    records = table.select(*table.among("run_id", [run.id]))
+    return {record.name: record for record in records if record.name != COMPARISON}
 
 
 def _progress(name: str, records: Records) -> dict[str, Any]:
     record = records.get(name) or sql.table(NodeRecord).new(name=name, status=Status.QUEUED)
     progress = {
         "status": record.status,
-        "result": result_of(record, records.__getitem__),
+        "result": result_of(record, records, record.status),
         "error": record.error,
         "attempts": record.attempts,
     }
@@ -88,7 +74,7 @@ def _progress(name: str, records: Records) -> dict[str, Any]:
     if record.child_id:
         progress["run"] = record.child_id
     if record.items is not None:
-        progress["items"] = [_progress(item, records) for item in item_names(record)]
+        progress["items"] = [_progress(item, records) for item in record.item_names]
     if name + UNDO in records and not records[name + UNDO].is_undecided:
         progress["compensation"] = _progress(name + UNDO, records)
     return progress

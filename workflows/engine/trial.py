@@ -10,18 +10,19 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from workflows.approvals import naming, people
+from workflows.approvals import people
 from workflows.approvals.requests import Request
-from workflows.engine import scope
-from workflows.engine.planning.nodes import case_of, items_of
+from workflows.engine import nodes
+from workflows.engine.core.scope import Scope
+from workflows.engine.nodes.behaviour import Action, AskPeople, Finish, ForEach
+from workflows.engine.planning import requests
 from workflows.exceptions import WorkflowError
-from workflows.graph.expressions import ExpressionError, holds
+from workflows.graph.expressions import ExpressionError
 from workflows.graph.planner import Planner
-from workflows.graph.schema import Approval, Choice, Node, Repeatable
+from workflows.graph.schema import Approval, Node
 from workflows.graph.statuses import Status
 from workflows.graph.structure import Graph
 from workflows.models import Approver, Run, Wait
-from workflows.models.approvals import Role
 
 UNKNOWN = "unknown"
 
@@ -84,7 +85,6 @@ class _Results(Mapping[str, Any]):
 class _Trial:
     def __init__(self, graph: Graph, run: Run, supposed: Mapping[str, Any]) -> None:
         self.graph, self.run, self.supposed, self.results = graph, run, supposed, _Results()
-        self.scope = {**scope.variables(run), "results": self.results, "item": None}
         self.directory = cache(people.named_by)
 
     def go(self) -> dict[str, Forecast]:
@@ -104,20 +104,32 @@ class _Trial:
 
     def start(self, each: Forecast, node: Node) -> None:
         try:
-            if node.when and not holds(node.when, self.scope):
-                each.status, self.results.found[each.name] = Status.WAIVED, None
+            action = nodes.begin(node, self.scope(node))
+            if isinstance(action, ForEach):
+                each.count = len(action.items)
+                for item in action.items:
+                    begun = nodes.behaviour_of(node).begin(node, self.scope(node, item))
+                    self.note_people(each, begun, item)
             else:
-                self.work(each, node)
+                self.note_people(each, action)
         except (ExpressionError, WorkflowError) as error:
             if isinstance(error.__cause__, _NotKnown):
                 each.doubt = _('It depends on the result of "%s".') % error.__cause__
             else:
-                each.status, each.error = Status.FAILED, str(error)
+                each.status = Status.FAILED
+                each.error = str(error)
+        else:
+            self.finish(each, node, action)
 
-    def work(self, each: Forecast, node: Node) -> None:
-        result = self.supposed.get(each.name, _NotKnown)
-        if isinstance(node, Choice):
-            result = each.outcome = case_of(node, self.scope)
+    def scope(self, node: Node, item: Any = None) -> Scope:
+        """No handler runs, so each ``call:`` names nobody."""
+        calls = node.calls if isinstance(node, Approval) else ()
+        return Scope(self.run, self.results, item, called={name: [] for name in calls})
+
+    def finish(self, each: Forecast, node: Node, action: Action) -> None:
+        status, result = Status.SUCCESS, self.supposed.get(each.name, _NotKnown)
+        if isinstance(action, Finish):
+            status, result, each.outcome = action.status, action.result, action.outcome
         elif len(node.outcomes) == 1:
             [each.outcome] = node.outcomes
         elif result in node.outcomes:
@@ -125,22 +137,15 @@ class _Trial:
         elif node.outcomes:
             each.doubt = _("It depends on which event comes first: %s.") % ", ".join(node.outcomes)
             return
-        items = [None]
-        if isinstance(node, Repeatable) and node.for_each:
-            items = items_of(node, node.for_each, self.scope)
-            each.count = len(items)
-        if isinstance(node, Approval):
-            each.panels = [self.panel(node, item) for item in items]
-        each.status, self.results.found[each.name] = Status.SUCCESS, result
+        each.status = status
+        self.results.found[each.name] = result
 
-    def panel(self, node: Approval, item: Any) -> Panel:
-        seen, nobody = {**self.scope, "item": item}, {name: list[str]() for name in node.calls}
-        roles = [(each, Role.APPROVER) for each in naming.resolve(node.approvers, seen, nobody)]
-        excluded = naming.widened(naming.resolve(node.exclude, seen, nobody))
-        roles += [(each, Role.EXCLUDED) for each in excluded]
-        if not node.allow_requester:
-            roles.append((f"user:{self.run.requester_id}", Role.REQUESTER))
+    def note_people(self, each: Forecast, action: Action, item: Any = None) -> None:
+        if not isinstance(action, AskPeople):
+            return
+        node = self.graph.approvals[each.name]
+        roles = requests.roles_of(node, action, [self.run])
         approvers = [Approver(principal=principal, role=role) for principal, role in roles]
         voters = Request(self.run, Wait(), approvers).still_to_vote(self.directory)
-        quorum = max(len(voters), 1) if node.quorum == "all" else node.quorum
-        return Panel([person.name for person in voters], quorum, item, node.calls)
+        names = [person.name for person in voters]
+        each.panels.append(Panel(names, requests.quorum_of(node, voters), item, node.calls))

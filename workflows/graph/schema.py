@@ -1,6 +1,7 @@
 """The shape of a definition. Rules that span several nodes are in ``validation``."""
 
 from datetime import timedelta
+from enum import Enum, auto
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -21,6 +22,14 @@ from workflows.graph.options import (
 FieldType = Literal[
     "text", "integer", "decimal", "boolean", "date", "datetime", "email", "url", "choice", "json"
 ]
+
+
+class Change(Enum):
+    """What can make a node's finished work count no longer."""
+
+    NEW_ROUND = auto()  # somebody edited the subject, or resubmitted the run
+    UPSTREAM_ANEW = auto()  # a node upstream starts anew, or ends in another way
+    UPSTREAM_CALL = auto()  # a step upstream is called again
 
 
 class Options(BaseModel):
@@ -57,6 +66,9 @@ class Subject(Options):
 
 class Node(Options):
     endings: ClassVar[tuple[str, ...]] = ("failed",)
+    asks_people: ClassVar[bool] = False
+    decides: ClassVar[bool] = False  # whether the nodes below may run
+    has_effects: ClassVar[bool] = False  # outside the run, so that doing it twice matters
 
     type: str = ""
     title: str = ""
@@ -74,6 +86,18 @@ class Node(Options):
         """The words, besides statuses, that may follow the colon of an edge from this node."""
         return []
 
+    @property
+    def compensation(self) -> str | None:
+        return None
+
+    @property
+    def is_final(self) -> bool:
+        """Whether starting it is a point of no return."""
+        return False
+
+    def is_redone_after(self, change: Change) -> bool:
+        return False
+
 
 class Repeatable(Node):
     for_each: Expression | None = None
@@ -85,6 +109,7 @@ class Step(Repeatable):
     """Runs a handler."""
 
     endings = ("failed", "timed_out")
+    has_effects = True
 
     type: Literal["step"] = "step"
     handler: Name
@@ -103,11 +128,24 @@ class Step(Repeatable):
     redo: bool | None = None
     """Whether a new round runs this step again. If absent, no round starts once it has."""
 
+    @property
+    def compensation(self) -> str | None:
+        return self.compensate
+
+    @property
+    def is_final(self) -> bool:
+        return self.redo is None
+
+    def is_redone_after(self, change: Change) -> bool:
+        return self.redo is True
+
 
 class Approval(Repeatable):
     """Waits for people to say yes."""
 
     endings = ("rejected", "failed", "timed_out")
+    asks_people = True
+    decides = True
 
     type: Literal["approval"]
     approvers: Annotated[People, Field(min_length=1)]
@@ -136,6 +174,9 @@ class Approval(Repeatable):
         named = (each for people in self.people.values() for each in people)
         return [each.removeprefix("call:") for each in named if each.startswith("call:")]
 
+    def is_redone_after(self, change: Change) -> bool:
+        return change == Change.NEW_ROUND
+
 
 class Event(Node):
     """Waits for an outside event."""
@@ -147,10 +188,15 @@ class Event(Node):
     key: Expression | None = None
     """The business key that the event is addressed to. By default, the run."""
     timeout: Interval | None = None
+    redo: bool = True
+    """Without a key: whether it is awaited again when a step upstream is called again."""
 
     @property
     def outcomes(self) -> list[str]:
         return self.event
+
+    def is_redone_after(self, change: Change) -> bool:
+        return change == Change.UPSTREAM_CALL and self.redo and not self.key
 
 
 class Timer(Node):
@@ -164,6 +210,8 @@ class Timer(Node):
 class Choice(Node):
     """Picks the first case whose condition is true."""
 
+    decides = True
+
     type: Literal["choice"]
     cases: Annotated[dict[Name, Expression], Field(min_length=1)]
 
@@ -176,6 +224,7 @@ class Child(Repeatable):
     """Runs another workflow, and ends as it does."""
 
     endings = ("rejected", "failed", "timed_out")
+    decides = True  # it may hold an approval
 
     type: Literal["workflow"]
     workflow: Name

@@ -1,13 +1,13 @@
 """A definition's nodes and edges, indexed for the questions that the engine asks."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any, Self
 
-from workflows.graph.schema import NODE_TYPES, Approval, Header, Node
+from workflows.graph.schema import NODE_TYPES, Approval, Child, Header, Node
 from workflows.graph.statuses import BAD_ENDINGS
 from workflows.graph.values import encode
 
@@ -111,6 +111,26 @@ class Graph:
                     todo += [edge.child for edge in self.edges_out[name]]
         return found
 
+    def at_or_below(self, names: Collection[str]) -> set[str]:
+        return self.below(edge for name in names for edge in self.edges_out[name]).union(names)
+
+    def above(self, names: Container[str]) -> set[str]:
+        """The nodes that are upstream of any of these."""
+        found: set[str] = set()
+        for name in reversed(self.depth):
+            if name in found or name in names:
+                found.update(self.parents(name))
+        return found
+
+    @cached_property
+    def children(self) -> dict[str, Child]:
+        return {name: node for name, node in self.nodes.items() if isinstance(node, Child)}
+
+    @cached_property
+    def deciding(self) -> list[str]:
+        """The nodes that decide what runs below them, or that can be waived."""
+        return [name for name, node in self.nodes.items() if node.decides or node.when]
+
     @cached_property
     def approvals(self) -> dict[str, Approval]:
         return {name: node for name, node in self.nodes.items() if isinstance(node, Approval)}
@@ -120,14 +140,6 @@ class Graph:
         """The nodes that follow a decision. A child run counts, as it may hold one."""
         gates = ("approval", "workflow")
         return self.below(edge for edge in self.edges if self.nodes[edge.parent].type in gates)
-
-    @cached_property
-    def above_approval(self) -> set[str]:
-        above: set[str] = set()
-        for name in reversed(self.depth):
-            if name in above or name in self.approvals:
-                above.update(self.parents(name))
-        return above
 
     @cached_property
     def survives_stop(self) -> set[str]:

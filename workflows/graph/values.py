@@ -1,5 +1,6 @@
 """The values that we store: JSON, plus decimals, dates, times and UUIDs, which keep their type."""
 
+import hashlib
 import json
 import math
 import re
@@ -115,6 +116,12 @@ def _untagged(mapping: dict[str, Any]) -> Any:
 _plain_encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=as_text)
 encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_tagged).encode
 decode = json.JSONDecoder(object_hook=_untagged).decode
+_sorted_encoder = json.JSONEncoder(sort_keys=True, default=_tagged)
+
+
+def digest(value: Any) -> str:
+    """The same for equal content, whatever the order of its keys."""
+    return hashlib.blake2b(_sorted_encoder.encode(value).encode(), digest_size=16).hexdigest()
 
 
 def plain(value: Any) -> Any:

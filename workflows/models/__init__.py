@@ -7,7 +7,7 @@ from workflows.models.events import Event
 from workflows.models.history import HistoryEntry
 from workflows.models.nodes import NodeRecord
 from workflows.models.reports import Report
-from workflows.models.runs import Notice, Run
+from workflows.models.runs import Notice, PastValues, Run
 from workflows.models.waits import Wait
 from workflows.models.workers import Worker
 
@@ -23,6 +23,7 @@ __all__ = [
     "HistoryEntry",
     "NodeRecord",
     "Notice",
+    "PastValues",
     "Report",
     "Run",
     "Wait",

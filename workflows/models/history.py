@@ -28,6 +28,7 @@ class HistoryKind(models.TextChoices):
     NODE_SKIPPED = "node_skipped", _("Skipped")
     NODE_CANCELLED = "node_cancelled", _("Cancelled")
     ATTEMPT_FAILED = "attempt_failed", _("An attempt failed")
+    STEP_IN_DOUBT = "step_in_doubt", _("It may have happened")
     EVENT_RECEIVED = "event_received", _("Event received")
 
     REQUESTED = "requested", _("Approval requested")

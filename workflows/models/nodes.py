@@ -8,6 +8,7 @@ from workflows.models.fields import DataField, ExactField
 from workflows.models.runs import Run
 
 ON_END = ":on_end"
+COMPARISON = ":subject"
 UNDO = ":undo"
 
 NODE_STATUSES = {
@@ -24,6 +25,15 @@ NODE_STATUSES = {
 }
 
 
+class Mark(models.TextChoices):
+    """What a rewind has decided about a record, ahead of its turn."""
+
+    ANEW = "anew"  # its work no longer counts: it starts from the top
+    RETRY = "retry"  # its ending no longer counts: it goes on from where it stopped
+    SET = "set"  # an operator gave its result, so it is not called
+    HELD = "held"  # it timed out, and waits for an operator instead of stopping the run
+
+
 def node_of(name: str) -> str:
     """The node that a record's name belongs to: ``pay`` for ``pay[2]:undo``."""
     return name.partition(":")[0].partition("[")[0]
@@ -33,7 +43,10 @@ class NodeRecord(models.Model):
     """What has become of a node in a run. The row is made when the node first changes.
 
     Besides ``pay``, there are records for one item of a for_each (``pay[2]``), for a
-    compensation (``pay:undo``, ``pay[2]:undo``) and for the ``:on_end`` handler.
+    compensation (``pay:undo``, ``pay[2]:undo``), for the ``:on_end`` handler, and for comparing
+    the ``:subject`` with the run's copy of it.
+
+    A rewind *reopens* a record: it is undecided again, but keeps its work until its turn comes.
     """
 
     pk = models.CompositePrimaryKey("run_id", "name")
@@ -54,16 +67,24 @@ class NodeRecord(models.Model):
     state = DataField()  # what a paused step saved
     event = DataField()  # what it resumes with: {"name", "data"}
     wait_id = models.UUIDField(null=True)
+    awaited = ExactField(max_length=255, null=True)  # the address, or the time, that it waited for
     child_id = models.UUIDField(null=True)
-    interrupted = models.BooleanField(null=True)  # its child run was told to cancel
+    child_due_at = models.DateTimeField(null=True)  # when its child run next needs a look
+    child_is_held = models.BooleanField(null=True)  # or: as soon as this run may move
+    interrupted = models.BooleanField(null=True)  # its child run, or its last call, is to stop
+
+    basis = models.CharField(max_length=32, null=True)  # what it rested on when it was reopened
+    former = models.CharField(max_length=12, null=True)  # how it had ended by then
+    mark = models.CharField(max_length=5, null=True, choices=Mark)
+    must_undo = models.BooleanField(null=True)  # before anything else moves
 
     attempts = models.PositiveIntegerField(_("attempts"), default=0)
     failures = models.PositiveIntegerField(null=True)  # counted against `retries`
     deaths = models.PositiveIntegerField(null=True)  # workers that died running it alone
     generation = models.PositiveIntegerField(null=True)  # how often it has been done anew
-    done = models.BooleanField(null=True)  # its result stands, even while a new round is planned
-    replay = models.CharField(max_length=12, null=True)  # its ending, while a retry replans
+    done = models.BooleanField(null=True)  # it has a result, whatever its status is now
     has_paused = models.BooleanField(null=True)
+    in_doubt = models.BooleanField(null=True)  # a call was lost, and may have had its effect
     alone = models.BooleanField(null=True)  # it was in a shared claim when a worker died
 
     due_at = models.DateTimeField(null=True)  # queued: when to claim it; running: when claimed
@@ -93,18 +114,42 @@ class NodeRecord(models.Model):
     def is_undo(self) -> bool:
         return bool(self.name.endswith(UNDO))
 
+    @cached_property
+    def is_of_a_node(self) -> bool:
+        """Whether it is for a node or an item: not a compensation, on_end or the comparison."""
+        return ":" not in self.name
+
     @property
     def has_ended(self) -> bool:
         return self.status not in LIVE
 
     @property
     def is_undecided(self) -> bool:
-        return self.wave is None and self.status == Status.QUEUED
+        """Whether it is waiting for its turn. Work that it began earlier may be going on."""
+        return self.wave is None and self.status in LIVE
+
+    @property
+    def ending(self) -> str:
+        """Its status; or while it waits for its turn, how it had ended before."""
+        return self.former if self.former and self.is_undecided else self.status
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.status in LIVE and (self.status != Status.QUEUED or self.due_at is not None)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is the record of a for_each, whose work is in its items."""
+        return self.items is not None
+
+    @property
+    def item_names(self) -> list[str]:
+        return [f"{self.name}[{index}]" for index in range(len(self.items or ()))]
 
     @property
     def has_started(self) -> bool:
         """Whether its handler may have been called."""
-        return bool(self.attempts or self.alone)
+        return bool(self.attempts or self.in_doubt or self.has_effects)
 
     @property
     def has_effects(self) -> bool:

@@ -8,6 +8,7 @@ from workflows.graph import limits
 from workflows.graph.structure import Graph
 from workflows.models.definitions import DefinitionVersion, graph_of
 from workflows.models.fields import DataField, ExactField
+from workflows.models.subjects import references_to
 
 
 class RunStatus(models.TextChoices):
@@ -23,13 +24,17 @@ class RunStatus(models.TextChoices):
     CANCELLED = "cancelled", _("Cancelled")
 
 
+LIVE_STATUSES = ("queued", "running", "paused", "blocked", "compensating")
+ENDED_STATUSES = ("success", "rejected", "failed", "timed_out", "cancelled")
+
+
 class Stage(models.TextChoices):
-    """Whether nodes may start, and if not, why."""
+    """Whether nodes may start, and if not, why. ``engine.core.stages`` has the moves."""
 
     FORWARD = "forward"  # they may
     SENT_BACK = "sent_back"  # waiting for `resubmit`
-    RENEWING = "renewing"  # finishing and undoing work before the next round
-    CHANGED = "changed"  # the subject changed too late for a new round
+    RENEWING = "renewing"  # a new round is coming, once running steps have finished
+    UNDOING = "undoing"  # the steps that the new round will redo are being compensated
     STOPPED = "stopped"  # after a rejection or timeout: only handling nodes may
     CANCELLING = "cancelling"  # waiting for the steps that workers already have
     ENDING = "ending"  # the outcome is known; compensation and on_end remain
@@ -37,20 +42,23 @@ class Stage(models.TextChoices):
 
 class RunQuerySet(models.QuerySet["Run"]):
     def live(self) -> "RunQuerySet":
-        return self.filter(status__in=RunStatus.values[:5])
+        return self.filter(status__in=LIVE_STATUSES)
 
     def ended(self) -> "RunQuerySet":
-        return self.filter(status__in=RunStatus.values[5:])
+        return self.filter(status__in=ENDED_STATUSES)
 
     def about(self, subject: models.Model) -> "RunQuerySet":
-        kind = (subject._meta.concrete_model or subject)._meta.label_lower
-        return self.filter(
-            subject_type=kind, subject_id=str(subject._meta.pk.to_python(subject.pk))
-        )
+        same_object = models.Q()
+        for label, key in references_to(subject).items():
+            same_object |= models.Q(subject_type=label, subject_id=key)
+        return self.filter(same_object)
 
 
 class Run(models.Model):
-    """One execution of a workflow. Its row is the lock for all that belongs to it.
+    """One execution of a workflow.
+
+    A run and its child runs, at any depth, are a *family*. The outermost is its *root*, whose row
+    is the lock for all that belongs to any of them.
 
     Foreign keys to and from runs have no database constraint: checking one takes a row lock,
     which would let the engine deadlock with a host's transaction.
@@ -68,6 +76,7 @@ class Run(models.Model):
     reason = models.TextField(_("reason"), null=True)  # why it is blocked
     round = models.PositiveSmallIntegerField(_("round"), default=1)
     input = DataField()
+    values_number = models.PositiveIntegerField(default=1)  # rises with each `PastValues`
     feedback = DataField()  # what began this round: {"by", "comment", "changes", "submitters"}
     next_round = DataField()  # the same, and the new input, for a round that is yet to begin
     created_at = models.DateTimeField(_("started"))
@@ -89,8 +98,17 @@ class Run(models.Model):
     subject_id = ExactField(max_length=255, null=True)
     subject_name = models.TextField(_("subject"), null=True)
     subject_values = DataField()  # the copy that approvers and expressions see
+    subject_keys = DataField()  # what its users and files are compared by
 
     parent = models.ForeignKey(
+        "self",
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+    )
+    root = models.ForeignKey(  # of a child run only
         "self",
         models.DO_NOTHING,
         null=True,
@@ -103,10 +121,15 @@ class Run(models.Model):
 
     stage = models.CharField(max_length=12, choices=Stage, default=Stage.FORWARD.value)
     outcome = models.CharField(max_length=12, null=True)  # the final status, once it is known
-    due_at = models.DateTimeField(null=True)  # when a worker should next plan it
-    pending = DataField()  # instructions that no worker has followed yet
-    needs = ExactField(max_length=limits.NAME, null=True)  # a handler that the last worker lacked
     revision = models.PositiveIntegerField(default=0)  # rises with every write, for caches
+
+    # Only a root has these. They speak for its whole family.
+    due_at = models.DateTimeField(null=True)  # when a worker should next plan it
+    instructions = DataField()  # those that no worker has followed yet
+    needs = ExactField(max_length=limits.NAME, null=True)  # a handler that the last worker lacked
+    child_versions = DataField()  # by workflow, the version on which its child runs start
+    rewinds = models.PositiveSmallIntegerField(null=True)  # how often it took work back by itself
+    obstacle = models.TextField(null=True)  # why it can go no further
     start_digest = models.CharField(max_length=32, null=True)  # what an idempotent start asked
     live_key = models.CharField(max_length=32, null=True, unique=True)  # workflow and subject
 
@@ -131,6 +154,7 @@ class Run(models.Model):
             models.Index(fields=["workflow", "created_at"], name="workflows_run_workflow"),
             models.Index(fields=["requester", "created_at"], name="workflows_run_requester"),
             models.Index(fields=["subject_id"], name="workflows_run_subject"),
+            models.Index(fields=["root"], name="workflows_run_root"),
         ]
 
     def __str__(self) -> str:
@@ -144,12 +168,34 @@ class Run(models.Model):
     def has_ended(self) -> bool:
         return self.ended_at is not None
 
+    @property
+    def outermost(self) -> "Run":
+        return self if self.root_id is None or self.root is None else self.root
+
+
+class PastValues(models.Model):
+    """A run's input and copy of its subject, kept when others took their place."""
+
+    pk = models.CompositePrimaryKey("run_id", "number")
+    run = models.ForeignKey(
+        Run, models.CASCADE, related_name="past_values", db_constraint=False, db_index=False
+    )
+    number = models.PositiveIntegerField()
+    input = DataField()
+    subject_values = DataField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.run_id} #{self.number}"
+
 
 class Notice(models.Model):
     """Work for a worker, left by a writer that must not take the run's lock."""
 
-    run_id = models.UUIDField(null=True)
-    instruction = DataField()  # for that run; none means only "look again"
+    run_id = models.UUIDField(null=True)  # a root
+    instruction = DataField()  # for that run
     address = ExactField(max_length=255, null=True)  # or: match the events and waits here
     due_at = models.DateTimeField(db_index=True)
 

@@ -23,7 +23,7 @@ class WaitStatus(models.TextChoices):
     PASSED = "passed", _("Passed")  # its time came
     SET = "set", _("Set by hand")
     TIMED_OUT = "timed_out", _("Timed out")
-    WITHDRAWN = "withdrawn", _("Withdrawn")  # a new round replaces it
+    WITHDRAWN = "withdrawn", _("Withdrawn")  # what it rested on has changed
     CANCELLED = "cancelled", _("Cancelled")
 
 
@@ -41,7 +41,7 @@ class WaitQuerySet(models.QuerySet["Wait"]):
 
 
 class Wait(models.Model):
-    """What a paused node waits for. It closes once, under its run's lock."""
+    """What a paused node waits for. It closes once, under its root's lock."""
 
     Kind = WaitKind
     Status = WaitStatus
@@ -50,8 +50,10 @@ class Wait(models.Model):
     run = models.ForeignKey(
         Run, models.CASCADE, verbose_name=_("run"), related_name="waits", db_constraint=False
     )
+    root_id = models.UUIDField(null=True)  # in a child run: the run to lock
     node = ExactField(_("node"), max_length=220)  # the name of its node's record
     round = models.PositiveSmallIntegerField(_("round"))
+    values_number = models.PositiveIntegerField(default=1)  # the run's values that it shows
     kind = models.CharField(_("kind"), max_length=8, choices=WaitKind)
     status = models.CharField(_("status"), max_length=10, choices=WaitStatus)
     title = models.TextField(_("title"))

@@ -68,6 +68,12 @@ def _run(delivery: Delivery, run: Run, person: Person) -> Context | None:
         # An operator need not be allowed to see the run's values.
         context |= {"description": run.reason, "values": []}
         return context if run.status == Run.Status.BLOCKED else None
+    if delivery.kind == "step_in_doubt":
+        message = _(
+            'The call of "%s" was lost, and it will not be called again. It may have had its '
+            "effect all the same. Check, and undo it by hand if need be."
+        )
+        return {**context, "description": message % delivery.facts["node"], "values": []}
     votes = Decision.objects.filter(wait__run=run, wait__round=run.round)
     if delivery.kind == "sent_back":
         if run.has_ended or run.round != delivery.facts["run"]["round"]:

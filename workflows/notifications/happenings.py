@@ -13,10 +13,12 @@ Kind = Literal[
     "sent_back",
     "run_blocked",
     "run_finished",
+    "step_in_doubt",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 TO_APPROVERS = ("approval_requested", "approval_reminder", "approval_escalated")
 TO_REQUESTER = ("sent_back", "run_finished")
+TO_OPERATORS = ("run_blocked", "step_in_doubt")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Happening:
     wait: Wait | None = None
     decision: Decision | None = None
     approvers: Sequence[Person] = ()  # those who are being asked to decide
+    node: str | None = None  # the step that is in doubt
 
     def facts(self) -> dict[str, Any]:
         """What is true now, for a delivery that may be sent days later."""
@@ -40,6 +43,7 @@ class Happening:
                 "subject": subject if run.subject_type else None,
                 "parent": run.parent_id,
             },
+            **({"node": self.node} if self.node else {}),
             "approval": wait
             and _pick(wait, "id", "node", "title", "status", "quorum", "approvals", "deadline"),
             "decision": decision

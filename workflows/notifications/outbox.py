@@ -16,7 +16,7 @@ from workflows import conf
 from workflows.models import Delivery, sql
 from workflows.models.deliveries import MAIL
 from workflows.notifications import endpoints
-from workflows.notifications.happenings import TO_REQUESTER, Happening
+from workflows.notifications.happenings import TO_OPERATORS, TO_REQUESTER, Happening
 
 
 def statements(happenings: Sequence[Happening], now: datetime) -> Iterator[sql.Statement]:
@@ -48,7 +48,7 @@ def _routes(happenings: Sequence[Happening]) -> Iterator[tuple[Happening, str, l
     for each in happenings:
         if each.kind not in kinds:
             continue
-        if each.kind == "run_blocked":
+        if each.kind in TO_OPERATORS:
             yield each, MAIL, []  # the sender looks up who the operators are
         elif each.kind in TO_REQUESTER:
             # A child run's end is only a step of the run that the requester started.

@@ -9,12 +9,12 @@ from workflows import clock, conf
 from workflows.approvals import naming, people
 from workflows.approvals.people import Person
 from workflows.models import Delegation, Delivery
-from workflows.notifications.happenings import TO_APPROVERS
+from workflows.notifications.happenings import TO_APPROVERS, TO_OPERATORS
 
 
 def of(delivery: Delivery) -> list[str]:
     """The key of each person who may be due this mail."""
-    if delivery.kind == "run_blocked":
+    if delivery.kind in TO_OPERATORS:
         return _operators()
     keys: list[str] = delivery.audience
     if delivery.kind in TO_APPROVERS:

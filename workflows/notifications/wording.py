@@ -15,6 +15,7 @@ _SENTENCES = {
     "approval_decided:sent_back": _("%(name)s asked for changes: %(title)s"),
     "sent_back": _("Sent back: %(title)s"),
     "run_blocked": _("Blocked: %(title)s"),
+    "step_in_doubt": _("A step may have happened: %(title)s"),
     "run_finished:success": _("Completed: %(title)s"),
     "run_finished:rejected": _("Rejected: %(title)s"),
     "run_finished:failed": _("Failed: %(title)s"),

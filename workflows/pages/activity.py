@@ -5,7 +5,7 @@ from typing import Any
 from workflows.approvals import display
 from workflows.approvals.sight import Sight
 from workflows.authoring.fields import label_of
-from workflows.engine.scope import variables
+from workflows.engine.core.scope import variables
 from workflows.graph.expressions import PLACEHOLDER, fill
 from workflows.models import HistoryEntry, Run, Wait
 from workflows.models.history import HistoryKind

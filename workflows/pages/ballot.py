@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from workflows.approvals import display, rule, seen
 from workflows.approvals.requests import Request
 from workflows.engine.commands import decide, people, runs
-from workflows.engine.scope import title_of
+from workflows.engine.core.scope import title_of
 from workflows.exceptions import InvalidInput
 from workflows.models.approvals import Verdict
 from workflows.pages.forms import CommentForm, DeclaredForm, ReassignForm
@@ -72,7 +72,7 @@ class Ballot:
             "may_send_back": self.request.node.allow_send_back,
             "fields_form": self.fields,
             "comment_form": self.comment,
-            "seen": seen.fingerprint(self.request.run),
+            "seen": seen.fingerprint(wait),
         }
 
     def _data(self) -> dict[str, Any] | None:

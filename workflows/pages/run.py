@@ -9,6 +9,7 @@ from workflows.approvals.sight import Sight
 from workflows.authoring import subjects
 from workflows.engine import due
 from workflows.engine.commands import runs
+from workflows.engine.core.scope import copy_in
 from workflows.models import HistoryEntry, Run
 from workflows.models.runs import Stage
 from workflows.pages.activity import activity
@@ -36,7 +37,7 @@ class RunPage:
             "title": run.title,
             "run": run,
             "sent_back": self.sight.feedback,
-            "renewing": run.stage == Stage.RENEWING,
+            "renewing": run.stage in (Stage.RENEWING, Stage.UNDOING),
             "no_worker": due.missing_worker(run),
             "values": values,
             "edits": self._edits() if self.may_resubmit else [],
@@ -55,8 +56,9 @@ class RunPage:
         run, declared = self.run, self.run.graph.header.subject
         if declared is None:
             return []
-        now = subjects.current(declared, run.subject_id)
-        return display.changes_of(run, subjects.differences("subject", run.subject_values, now))
+        copy = copy_in(run)
+        now = subjects.current(declared, run.subject_id, copy)
+        return display.changes_of(run, subjects.differences("subject", copy, now))
 
 
 def _is_shown_above(entry: HistoryEntry, run: Run) -> bool:

@@ -12,9 +12,9 @@ from django_q.signing import SignedPackage
 
 from workflows import clock
 from workflows.engine import due
-from workflows.engine.changes import CHANNEL
+from workflows.engine.core.unit_of_work import CHANNEL
 from workflows.engine.execution.claims import QUICK
-from workflows.engine.execution.store import needing_us
+from workflows.engine.execution.store import runs_needing_local_handlers
 from workflows.models import sql
 from workflows.worker import outages, shift
 from workflows.worker.board import Board
@@ -74,7 +74,7 @@ class DueBroker(Broker):  # type: ignore[misc]
             return True
         if now - self._looked_for_needs > _SAFETY_POLL:
             self._looked_for_needs = now
-            if needing_us():
+            if runs_needing_local_handlers():
                 return True
         longest = _POLL if awake or not self._listening else _SAFETY_POLL
         return bool(self._heard) or self._sleep(min(-overdue, longest), listen=True)

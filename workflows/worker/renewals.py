@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db import Error, connections, reset_queries, transaction
 
 from workflows import conf
-from workflows.engine import leases
+from workflows.engine.core import leases
 from workflows.engine.execution.guards import too_long
 from workflows.engine.planning.attempts import Report
 from workflows.models import sql

@@ -15,8 +15,8 @@ from django.utils.translation import gettext as _
 from django_q.conf import Conf
 
 from workflows import clock, conf
-from workflows.engine import leases
 from workflows.engine.commands.definitions import publish_code
+from workflows.engine.core import leases
 from workflows.exceptions import Conflict, WorkflowError
 from workflows.models import Worker, sql
 

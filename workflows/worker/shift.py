@@ -11,7 +11,7 @@ from uuid import UUID, uuid4
 from django.db import Error, close_old_connections, connections, reset_queries
 from django.utils.translation import gettext as _
 
-from workflows.engine import leases
+from workflows.engine.core import leases
 from workflows.engine.execution.claims import Claim
 from workflows.engine.execution.cycle import Planned
 from workflows.engine.execution.guards import TimedOut

@@ -24,7 +24,21 @@ def random_family(rng):
             family[-1]["subject"] = {"model": "testsite.Claim", "fields": ["amount"]}
         if rng.random() < 0.5:
             family[-1]["on_end"] = "fuzz.tidy"
+    _state_redo(rng, family)
     return family
+
+
+def _state_redo(rng, family):
+    """Any sub-workflow may hold an approval, or lie above one."""
+    for document in family if len(family) > 1 else ():
+        is_a_parent = {
+            edge.partition(":")[0]
+            for node in document["nodes"].values()
+            for edge in (*node.get("after", ()), *node.get("merge", ()))
+        }
+        for name, node in document["nodes"].items():
+            if "handler" in node and (name in is_a_parent or document["name"] != "flow"):
+                node.setdefault("redo", rng.random() < 0.6)
 
 
 def _nodes(rng, count, has_subject, child):

@@ -6,16 +6,16 @@ from django.db.models import Q
 
 from tests.site.models import Entry
 from workflows.graph.statuses import BAD_ENDINGS, LIVE
-from workflows.models import Notice, Run
+from workflows.models import Notice, Run, Wait
 from workflows.models.nodes import node_of
 
 
-def has_something_due_or_open(run):
+def has_something_due_or_open(root):
+    family = Run.objects.filter(Q(id=root.id) | Q(root=root))
     return (
-        run.due_at
-        or run.stage == "sent_back"
-        or run.waits.open().exists()
-        or Run.objects.filter(Q(ended_at=None) | Q(due_at__isnull=False), parent=run).exists()
+        root.due_at
+        or family.filter(stage="sent_back").exists()
+        or Wait.objects.open().filter(run__in=family).exists()
         or Notice.objects.exists()
     )
 
@@ -54,7 +54,7 @@ class Reading:
                 assert {self.status(item) for item in items} == {"success"}
                 continue
             *_, wait = sorted(
-                (each for each in self.waits if (each.node, each.round) == (name, self.run.round)),
+                (each for each in self.waits if each.node == name),
                 key=lambda each: each.revision,
             )
             ayes = {each.actor for each in wait.decisions.filter(verdict="approved")}

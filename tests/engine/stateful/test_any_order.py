@@ -26,9 +26,8 @@ from tests.site.models import Claim, Entry
 from tests.support.runs import person
 from workflows import Conflict, InvalidInput, NotAllowed, Pause, clock
 from workflows.authoring import registry
-from workflows.engine import notices
+from workflows.engine.execution import notices
 from workflows.engine.execution.runner import Runner
-from workflows.engine.planning.attempts import Delivered
 from workflows.models import NodeRecord, Run, Wait
 from workflows.testing import advance, drain, reset_clock
 
@@ -93,7 +92,7 @@ class Engine(RuleBasedStateMachine):
     def holds(self):
         assert not self.faults
         for run in Run.objects.all():
-            assert run.has_ended or has_something_due_or_open(run)
+            assert run.has_ended or run.parent_id or has_something_due_or_open(run)
             if self.checked.get(run.id) == run.revision:
                 continue
             reading, self.checked[run.id] = Reading(run), run.revision
@@ -124,22 +123,19 @@ class Engine(RuleBasedStateMachine):
         self.claims += claims
         for claim in claims:
             name = claim.name.partition("[")[0]
-            if ":" not in claim.name:
-                reading = Reading(Run.objects.get(pk=claim.run_id))
+            reading = Reading(Run.objects.get(pk=claim.run_id))
+            if ":" not in claim.name and not reading.records[claim.name].in_doubt:
                 assert reading.edges_were_taken(name), claim.name
                 assert reading.run.stage in ("forward", "stopped")
                 for each in (reading.run, *_ancestors(reading.run)):
                     assert each not in halted
-                    if each.subject_type and each.stage != "stopped":
-                        assert [each.subject_values] == list(Claim.objects.values("amount"))
         return [claim.name for claim in claims]
 
     def call(self):
         claim = self._pick(self.claims)
         self.claims.remove(claim)
-        report, _error = self.worker.execute(claim)
-        self.worker.reports.append(Delivered(claim.run_id, claim.name, claim.token, report))
-        return claim.name, report["kind"]
+        self.worker._call_all([claim])
+        return claim.name, self.worker.reports[-1].report["kind"]
 
     def deliver(self):
         if not notices.deliver():
@@ -228,11 +224,16 @@ class Engine(RuleBasedStateMachine):
             if run.has_ended:
                 hypothesis.event(f"{run.status}{' after a new round' * (run.round > 1)}")
                 return
-            if run.stage == "changed":
-                Claim.objects.update(**run.subject_values)
+            if "Restore" in (run.reason or "") or run.stage == "stopped":
+                Claim.objects.update(**run.subject_values or {})
             for each in self._runs().filter(stage="sent_back"):
                 workflows.resubmit(each, user=self.requester)
-            for record in self._records("failed"):
+            if run.obstacle:
+                workflows.cancel(run)
+            for record in NodeRecord.objects.filter(in_doubt=True, run__status="blocked"):
+                with suppress(Conflict):
+                    workflows.set_result(record.run_id, record.name, None, happened=False)
+            for record in self._records("failed", "timed_out"):
                 with suppress(Conflict):
                     if record.run.status == "blocked":
                         workflows.retry(record.run_id, record.name)
@@ -248,7 +249,7 @@ class Engine(RuleBasedStateMachine):
     def _work(self, ctx):
         run = Run.objects.get(pk=ctx.run_id)
         name = ctx.node.partition("[")[0]
-        if run.subject_type and run.stage == "forward" and name in run.graph.below_approval:
+        if run.subject_type and name in run.graph.below_approval:
             holds_claim = NodeRecord.objects.get(run=run, name=ctx.node).token
             if holds_claim and {"amount": ctx.subject.amount} != run.subject_values:
                 self.faults.append(f"{ctx.node} ran on a subject that nobody approved")

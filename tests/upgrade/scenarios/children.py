@@ -122,3 +122,29 @@ class SucceededChildOfACompensatingParentIsUndone(Scenario):
         expect(self.status(self.child_run), "cancelled")
         effects = ["open", "reserve", "sign", "undo reserve", "undo open"]
         self.expect_end("rejected", effects=effects)
+
+
+class ChildPublishedAfterTheUpgradeIsNotUsed(Scenario):
+    def store(self, worker):
+        checks = self.publish({"stored_version": step()}, "Child")
+        self.begin({"review": approval(), "checks": child(checks, after="review")})
+
+    def before_workers_start(self):
+        self.publish({"new_version": step()}, "Child")
+
+    def finish(self):
+        self.approve("review")
+        self.expect_end("success", effects=["stored_version"])
+
+
+class GrandchildPublishedAfterTheUpgradeIsNotUsedByAQueuedRun(Scenario):
+    def store(self, worker):
+        inner = self.publish({"stored_version": step()}, "Grandchild")
+        checks = self.publish({"inner": child(inner)}, "Child")
+        self.start({"checks": child(checks)})
+
+    def before_workers_start(self):
+        self.publish({"new_version": step()}, "Grandchild")
+
+    def finish(self):
+        self.expect_end("success", effects=["stored_version"])

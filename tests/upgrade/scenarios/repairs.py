@@ -65,6 +65,17 @@ class FailedRunKeepsItsApprovalIfTheQuoteIsTheSame(Scenario):
         self.expect_end("success", effects=QUOTED_TWICE)
 
 
+class FailedRunAsksAgainIfTheQuoteDiffers(Scenario):
+    def store(self, worker):
+        fail_to_pay(self, next_price=900)
+
+    def finish(self):
+        self.retry("pay")
+        expect(self.effects(), ["quote", "undo quote", "quote"])
+        self.approve("review")
+        self.expect_end("success", effects=QUOTED_TWICE, asked=["review"], new_rounds=None)
+
+
 class TimedOutRunKeepsItsApprovalIfTheQuoteIsTheSame(Scenario):
     def store(self, worker):
         time_out_on_the_signature(self, next_price=100)
@@ -73,6 +84,17 @@ class TimedOutRunKeepsItsApprovalIfTheQuoteIsTheSame(Scenario):
         self.retry("signature")
         self.send("signed")
         self.expect_end("success", effects=QUOTED_TWICE)
+
+
+class TimedOutRunAsksAgainIfTheQuoteDiffers(Scenario):
+    def store(self, worker):
+        time_out_on_the_signature(self, next_price=900)
+
+    def finish(self):
+        self.retry("signature")
+        self.approve("review")
+        self.send("signed")
+        self.expect_end("success", effects=QUOTED_TWICE, asked=["review"], new_rounds=None)
 
 
 class TimedOutRequestIsAskedAgainByARetry(Scenario):
@@ -100,6 +122,17 @@ class RetryThatNoWorkerSawIsFollowed(Scenario):
 
     def finish(self):
         self.expect_end("success", effects=QUOTED_TWICE)
+
+
+class RetryThatNoWorkerSawAsksAgainIfTheQuoteDiffers(Scenario):
+    def store(self, worker):
+        fail_to_pay(self, next_price=900)
+        workflows.retry(self.run, "pay")
+
+    def finish(self):
+        expect(self.effects(), ["quote", "undo quote", "quote"])
+        self.approve("review")
+        self.expect_end("success", effects=QUOTED_TWICE, asked=["review"], new_rounds=None)
 
 
 class HeldStepWaitsForItsRetry(Scenario):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from django.contrib.auth import get_user_model
 from django.core.files.base import ContentFile
@@ -66,6 +68,31 @@ class SubjectWithUsersAndAFileDoesNotLookEdited(Scenario):
         self.order().save()
         drain()
         finish_unedited(self)
+
+
+class RenamingAUserIsNoEdit(Scenario):
+    def store(self, worker):
+        begin_with_people_and_a_file(self)
+
+    def before_workers_start(self):
+        order = self.order()
+        for person in (order.owner, order.watchers.first()):
+            person.username += "-renamed"
+            person.save()
+
+    def finish(self):
+        finish_unedited(self)
+
+
+class NewContentUnderTheSameFileNameIsAnEdit(Scenario):
+    def store(self, worker):
+        begin_with_people_and_a_file(self)
+
+    def before_workers_start(self):
+        Path(self.order().contract.path).write_bytes(b"Pay 900.")
+
+    def finish(self):
+        finish_edited(self)
 
 
 class EditAfterTheUpgradeBeginsARound(Scenario):

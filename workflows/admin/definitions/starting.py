@@ -17,8 +17,8 @@ from workflows.admin.operating.page import OperatorPage, allow
 from workflows.admin.operating.pictures import WORDS, picture
 from workflows.approvals import access
 from workflows.engine import catalogue, trial
-from workflows.engine.changes import Changes
-from workflows.engine.commands.start import new_run, requester, start
+from workflows.engine.commands.start import new_run, origin, start
+from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import WorkflowError
 from workflows.graph.drawing import Mark
 from workflows.graph.structure import Graph
@@ -120,10 +120,10 @@ def try_input(page: OperatorPage, request: HttpRequest, definition: Definition) 
         "forms": [about, given, supposing],
     }
     if all([form.is_valid() for form in (about, given, supposing)]):  # noqa: C419
-        origin = requester(supposing.cleaned_data["requester"])
         try:
+            columns = origin(graph, supposing.cleaned_data["requester"], **about.cleaned_data)
             # These changes are never written.
-            run = new_run(Changes(), graph, given.input, origin, **about.cleaned_data)
+            run = new_run(UnitOfWork(), graph, given.input, columns)
         except WorkflowError as error:
             context["refusal"] = str(error)
         else:

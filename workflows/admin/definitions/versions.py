@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from django.http import Http404
 
-from workflows.engine.commands.definitions import current_graph
+from workflows.engine.core.versions import current_graph
 from workflows.graph import documents
 from workflows.graph.structure import Graph
 from workflows.models import Definition, DefinitionVersion

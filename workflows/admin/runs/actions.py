@@ -18,6 +18,15 @@ class ResultForm(OperatorForm):
     result = DataField(label=gettext_lazy("Result"))
 
 
+class DoubtForm(OperatorForm):
+    happened = forms.TypedChoiceField(
+        label=gettext_lazy("Did it happen?"),
+        choices=[("", "—"), ("yes", gettext_lazy("Yes")), ("no", gettext_lazy("No"))],
+        coerce="yes".__eq__,
+        help_text=gettext_lazy("Its call was lost, so ask the system that it called."),
+    )
+
+
 class RunCommentForm(OperatorForm):
     text = forms.CharField(
         label=gettext_lazy("Comment"), max_length=limits.COMMENT, widget=forms.Textarea({"rows": 3})
@@ -65,14 +74,15 @@ def set_result(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRe
     run = sight.run
     allow(access.holds(request.user, "set_result"))
     record, what, why = _record(request, sight), ResultForm(request), ReasonForm(request)
+    asked: list[OperatorForm] = [DoubtForm(request), what, why] if record.in_doubt else [what, why]
 
     def command() -> str:
-        given = {**what.cleaned_data, **why.cleaned_data}
+        given = {name: value for form in asked for name, value in form.cleaned_data.items()}
         return _back(page, repair.set_result(run, record.name, user=request.user, **given))
 
     return page.ask(
         request,
-        [what, why],
+        asked,
         command,
         run=run,
         title=_('Set the result of "%s"') % record.name.removeprefix(":"),

@@ -12,7 +12,7 @@ from workflows.admin.runs.progress import Progress, Row
 from workflows.admin.runs.timeline import timeline
 from workflows.approvals import display
 from workflows.approvals.sight import Sight
-from workflows.engine import due, reading
+from workflows.engine import due
 from workflows.models.nodes import ON_END, UNDO
 from workflows.models.runs import Stage
 
@@ -57,7 +57,7 @@ def node_page(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRes
     progress = Progress(sight, page.url("run_node", run.pk))
     row = progress.row(name)
     record, node = row.record, graph.nodes.get(row.record.node)
-    items = reading.item_names(progress.row(record.node).record)
+    items = progress.row(record.node).record.item_names
     if name not in (*graph.nodes, *items, *progress.records, ON_END):
         raise Http404
     is_whole = name == record.node

@@ -14,7 +14,7 @@ from workflows.admin.runs import actions, details
 from workflows.admin.runs.listing import RunList, StatusFilter
 from workflows.approvals import access
 from workflows.approvals.sight import Sight
-from workflows.engine.lookups import id_of
+from workflows.engine.core.locks import id_of
 from workflows.models import Run
 from workflows.templatetags.workflow_tags import badge, relative
 

@@ -13,7 +13,9 @@ from workflows.admin.operating import pictures
 from workflows.approvals import access, display
 from workflows.approvals.sight import Sight
 from workflows.engine import reading
-from workflows.engine.commands.repair import why_no_result, why_no_retry
+from workflows.engine.commands.repair import is_in_doubt, why_no_result, why_no_retry
+from workflows.engine.core.family import Family
+from workflows.engine.core.state import RunState
 from workflows.graph.drawing import Mark
 from workflows.graph.planner import counts_against
 from workflows.graph.statuses import Status
@@ -43,6 +45,15 @@ class Progress:
 
     def row(self, name: str) -> "Row":
         return Row(self, self.records.get(name) or NodeRecord(name=name, status=Status.QUEUED))
+
+    @cached_property
+    def _family(self) -> Family:
+        return Family.read(self.run.outermost)
+
+    @property
+    def state(self) -> RunState:
+        """For asking the engine what it would accept. It is read only if something is broken."""
+        return self._family.member(self.run.id)
 
     @cached_property
     def rows(self) -> list["Row"]:
@@ -76,7 +87,10 @@ class Progress:
             return not spoken_for and counts_against(self.run.graph, record.node, record.status)
 
         broken = (record for record in self.records.values() if record.status in _BROKEN)
-        return [Row(self, record) for record in broken if matters(record)]
+        found = {record.name: record for record in broken if matters(record)}
+        if self.run.reason:
+            found |= {name: record for name, record in self.records.items() if record.in_doubt}
+        return [Row(self, record) for record in found.values()]
 
 
 @dataclass
@@ -115,7 +129,7 @@ class Row:
 
     @cached_property
     def tally(self) -> Counter[str]:
-        found = (self.progress.records.get(name) for name in reading.item_names(self.record))
+        found = (self.progress.records.get(name) for name in self.record.item_names)
         return Counter(record.status if record else Status.QUEUED for record in found)
 
     @property
@@ -142,7 +156,12 @@ class Row:
 
     @cached_property
     def refusal(self) -> str | None:
-        return why_no_retry(self.progress.run, self.progress.records, self.record)
+        refusal = why_no_retry(self.progress.state, self.record) if self.is_broken else None
+        return str(refusal) if refusal else None
+
+    @cached_property
+    def is_in_doubt(self) -> bool:
+        return bool(self.record.in_doubt) and is_in_doubt(self.progress.state, self.record)
 
     @property
     def is_broken(self) -> bool:
@@ -150,14 +169,14 @@ class Row:
 
     @property
     def may_retry(self) -> bool:
-        return access.holds(self.progress.user, "retry_run") and not self.refusal
+        return access.holds(self.progress.user, "retry_run") and self.is_broken and not self.refusal
 
     @property
     def may_set_result(self) -> bool:
         return (
             access.holds(self.progress.user, "set_result")
             and not why_no_result(self.progress.run, self.record)
-            and (self.wait is not None or not self.refusal)
+            and (self.wait is not None or self.is_in_doubt or (self.is_broken and not self.refusal))
         )
 
 

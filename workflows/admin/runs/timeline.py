@@ -14,7 +14,7 @@ from workflows.models import HistoryEntry
 _PER_PAGE = 50
 _TONES = {
     "good": "approved node_success run_success unblocked",
-    "bad": "blocked rejected attempt_failed node_failed node_rejected node_timed_out "
+    "bad": "blocked rejected attempt_failed step_in_doubt node_failed node_rejected node_timed_out "
     "run_failed run_rejected run_timed_out",
     "warn": "requested reminded escalated sent_back node_paused",
 }
@@ -42,6 +42,7 @@ def _line(sight: Sight, entry: HistoryEntry) -> Line:
         "from": _("From"),
         "to": _("To"),
         "result": _("Result"),
+        "happened": _("Did it happen?"),
         "source": _("Source"),
     }
     values = [

@@ -14,8 +14,8 @@ from workflows.approvals.requests import Request
 from workflows.approvals.sight import Sight
 from workflows.authoring.fields import label_of
 from workflows.engine import due
+from workflows.engine.commands import runs, subject_checks
 from workflows.engine.finding import find_request
-from workflows.engine.planning import comparing
 from workflows.exceptions import Conflict, NotAllowed, WorkflowError
 from workflows.graph import schema
 from workflows.models import Wait
@@ -96,7 +96,7 @@ def show_request(sight: Sight, wait: Wait) -> dict[str, Any]:
         "description": wait.description,
         "input": run.input,
         "subject": subject if run.subject_type else None,
-        "seen": seen.fingerprint(run),
+        "seen": seen.fingerprint(wait),
         "item": wait.item,
         "changes": display.stored_changes(run, wait),
         "fields": show_fields(request.node.fields, wait.initial or {}),
@@ -134,9 +134,8 @@ def _vote(decision: Any) -> Any:
 
 
 def _refusals(request: Request, user: Any) -> dict[str, WorkflowError | None]:
-    deciding = sending_back = rule.refusal(request, user) or _stale(request)
-    if not (deciding or request.node.allow_send_back):
-        sending_back = NotAllowed(_("This request cannot be sent back."), code="no_send_back")
+    deciding = rule.refusal(request, user) or _stale(request)
+    sending_back = deciding or runs.why_no_send_back(request)
     reassigning: WorkflowError | None = None
     try:
         access.require(user, "reassign_approval")
@@ -153,7 +152,5 @@ def _refusals(request: Request, user: Any) -> dict[str, WorkflowError | None]:
 
 
 def _stale(request: Request) -> Conflict | None:
-    if not comparing.changed_root(request.run):
-        return None
-    message = _("What this request is about has changed, so it cannot be decided as it stands.")
-    return Conflict(message, code="subject_changed")
+    root = request.run.outermost
+    return subject_checks.refusal(root, subject_checks.read(root))

@@ -22,9 +22,10 @@ from workflows.api.shapes import (
 )
 from workflows.approvals import naming
 from workflows.approvals.requests import Request
-from workflows.engine import due, lookups
+from workflows.engine import due
 from workflows.engine.commands import decide
 from workflows.engine.commands.people import reassign
+from workflows.engine.core import locks
 from workflows.engine.finding import find_request, find_requests
 from workflows.graph import limits
 from workflows.models import Wait
@@ -119,7 +120,7 @@ class DecideMany(Endpoint):
         found = find_requests(self.user, ids)
         outcomes = {each.wait_id: each for each in command(found, user=self.user, comment=comment)}
         results = [
-            _show(outcomes.get(key) or decide.Outcome(key, error=lookups.no_such_request(key)))
+            _show(outcomes.get(key) or decide.Outcome(key, error=locks.no_such_request(key)))
             for key in ids
         ]
         return {"results": results, "warning": due.missing_worker() if found else None}

@@ -12,7 +12,8 @@ from workflows.api.paging import Paged, Pager, page_of
 from workflows.api.shapes import Arguments, Moment, Shape, Text, Value, Values
 from workflows.approvals import access
 from workflows.engine import catalogue
-from workflows.engine.commands.definitions import current_graph, publish
+from workflows.engine.commands.definitions import publish
+from workflows.engine.core.versions import current_graph
 from workflows.exceptions import NotFound
 from workflows.graph.values import vet_text
 

@@ -11,7 +11,7 @@ from workflows.api.paging import Paged, Pager, page_of
 from workflows.api.shapes import Arguments, DayOrMoment, Moment, Shape, Text
 from workflows.approvals import people
 from workflows.engine.commands.people import delegate
-from workflows.engine.transactions import atomically
+from workflows.engine.core.transactions import atomically
 from workflows.exceptions import InvalidInput, NotAllowed, NotFound
 
 

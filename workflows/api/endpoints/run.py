@@ -17,7 +17,7 @@ from workflows.models.runs import RunStatus
 from workflows.models.waits import WaitKind, WaitStatus
 
 # The columns of a run that can each hold a megabyte, which lists leave unread.
-BULKY = ("input", "feedback", "next_round", "subject_values", "pending")
+BULKY = ("input", "feedback", "next_round", "subject_values", "subject_keys", "instructions")
 
 
 class Attempts(Shape):

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from workflows.api.base import Endpoint, operation
-from workflows.api.shapes import Arguments, Shape, Text, Value, Values, remark, warning_field
+from workflows.api.shapes import Arguments, Flag, Shape, Text, Value, Values, remark, warning_field
 from workflows.engine import due
 from workflows.engine.commands import repair, runs
 from workflows.engine.finding import find_run
@@ -36,6 +36,7 @@ class Retry(Arguments):
 
 class SetResult(Retry):
     result = Value()
+    happened = Flag(required=False, help_text="False if a step whose call was lost had no effect.")
 
 
 class RunAction(Endpoint):

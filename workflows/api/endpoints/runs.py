@@ -18,8 +18,8 @@ from workflows.approvals import access, people
 from workflows.approvals.sight import Sight
 from workflows.authoring import subjects
 from workflows.engine import due
-from workflows.engine.commands.definitions import current_graph
 from workflows.engine.commands.start import start
+from workflows.engine.core.versions import current_graph
 from workflows.exceptions import NotAllowed, NotFound
 from workflows.graph.schema import Subject
 from workflows.graph.structure import Graph

@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -10,17 +10,17 @@ from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
 from workflows.approvals.seen import require_unchanged
 from workflows.authoring import fields
-from workflows.engine import lookups
-from workflows.engine.changes import Changes
-from workflows.engine.commands import runs
+from workflows.authoring.subjects import Copy
+from workflows.engine.commands import runs, subject_checks
 from workflows.engine.commands.start import bounded
-from workflows.engine.lookups import WaitRef
-from workflows.engine.planning import comparing
-from workflows.engine.transactions import atomically
-from workflows.exceptions import Conflict, WorkflowError
+from workflows.engine.core import locks
+from workflows.engine.core.locks import WaitRef
+from workflows.engine.core.transactions import atomically
+from workflows.engine.core.unit_of_work import UnitOfWork
+from workflows.exceptions import WorkflowError
 from workflows.graph import limits
 from workflows.graph.values import vet_text
-from workflows.models import Decision, Wait
+from workflows.models import Decision, Run, Wait
 from workflows.models.approvals import Verdict
 from workflows.notifications.happenings import Happening
 
@@ -39,6 +39,20 @@ class Outcome:
     @property
     def ok(self) -> bool:
         return self.error is None
+
+
+class _Vote(NamedTuple):
+    person: Person
+    verdict: Verdict
+    comment: str
+    data: Data
+
+
+class _ReadFirst(Exception):
+    """Gives the locks up, so that these runs' subjects can be read without them."""
+
+    def __init__(self, roots: list[Run]) -> None:
+        self.roots = roots
 
 
 def approve(wait: WaitRef, *, user: Any, comment: str = "", data: Data = None) -> Wait:
@@ -93,8 +107,8 @@ def vote(
     data: Data = None,
     seen: str | None = None,
 ) -> Wait:
-    """Any one decision. ``seen`` is the fingerprint of the values that the person was shown."""
-    [outcome] = _decide([wait], verdict, user, comment, data, {lookups.id_of(wait): seen})
+    """Any one decision. ``seen`` is the fingerprint of the request that the person was shown."""
+    [outcome] = _decide([wait], verdict, user, comment, data, {locks.id_of(wait): seen})
     # Raised out here, so that what a refusal wrote (a changed subject's wake-up) is kept.
     if outcome.wait is None:
         raise outcome.error or AssertionError
@@ -111,41 +125,51 @@ def _decide(
 ) -> list[Outcome]:
     optional = verdict != Verdict.SENT_BACK
     comment = vet_text(comment, _("The comment"), limits.COMMENT, blank=optional)
-    ids = [lookups.id_of(wait) for wait in waits]
+    ids = [locks.id_of(wait) for wait in waits]
+
+    readings: dict[UUID, Copy | None] = {}
 
     def work() -> list[Outcome]:
-        requests = lookups.lock_requests(set(ids))
+        requests = locks.lock_requests(set(ids))
+        roots = {each.run.outermost for each in requests.values() if each.wait.is_open}
+        if unread := [root for root in roots if root.subject_type and root.id not in readings]:
+            raise _ReadFirst(unread)
         among = {each.principal for request in requests.values() for each in request.approvers}
-        person, changes = people.load(user, among), Changes()
+        person, changes = people.load(user, among), UnitOfWork()
+        vote = _Vote(person, verdict, comment, data)
         outcomes = []
         for given, key in zip(waits, ids, strict=True):
             try:
                 if key not in requests:
-                    raise lookups.no_such_request(given)
-                require_unchanged(requests[key].run, requests[key].wait, (seen or {}).get(key))
-                _record(changes, requests[key], person, verdict, comment, data)
+                    raise locks.no_such_request(given)
+                require_unchanged(requests[key].wait, (seen or {}).get(key))
+                _record(changes, requests[key], vote, readings)
                 outcomes.append(Outcome(key, wait=requests[key].wait))
             except WorkflowError as error:
                 outcomes.append(Outcome(key, error=error))
         changes.commit()
         return outcomes
 
-    return atomically(work)
+    while True:
+        try:
+            return atomically(work)
+        except _ReadFirst as first:
+            readings |= {root.id: subject_checks.read(root) for root in first.roots}
 
 
 def _record(
-    changes: Changes, request: Request, person: Person, verdict: Verdict, comment: str, data: Data
+    changes: UnitOfWork, request: Request, vote: _Vote, readings: Mapping[UUID, Copy | None]
 ) -> None:
-    run, wait = request.run, request.wait
+    run, wait, root = request.run, request.wait, request.run.outermost
+    person, verdict, comment, data = vote
     for earlier in request.decisions:
         repeats = earlier.actor == person.key and earlier.verdict == verdict
         if repeats and (data is None or earlier.data == _fields(request, verdict, data)):
             return
     voter = rule.voter_for(request, person, changes.now)
-    if root := comparing.changed_root(run):
-        changes.notify(root.id)
-        message = _("What this request is about has changed, so it cannot be decided as it stands.")
-        raise Conflict(message, code="subject_changed")
+    if root.subject_type and (refusal := subject_checks.refusal(root, readings[root.id])):
+        subject_checks.have_compared(changes, root)
+        raise refusal
     values = _fields(request, verdict, data)
     if verdict == Verdict.SENT_BACK:
         runs.hand_back(changes, request, person, comment)
@@ -164,8 +188,10 @@ def _record(
         at=changes.now,
     )
     request.decisions.append(decision)
-    wait.approvals += verdict == Verdict.APPROVED
-    wait.rejections += verdict == Verdict.REJECTED
+    if verdict == Verdict.APPROVED:
+        wait.approvals += 1
+    elif verdict == Verdict.REJECTED:
+        wait.rejections += 1
     about = {"wait": wait.id, "fields": values, "for": voter.name if voter != person else None}
     changes.log(run, verdict, wait.node, by=person, text=comment, data=about)
     changes.happenings.append(Happening("approval_decided", run, wait, decision))

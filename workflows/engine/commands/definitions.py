@@ -1,19 +1,19 @@
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from graphlib import CycleError
 from typing import Any
 
 from django.utils.translation import gettext as _
 
-from workflows.approvals import people
 from workflows.authoring import checking, registry
-from workflows.engine import watching
-from workflows.engine.transactions import atomically
-from workflows.exceptions import Conflict, NotFound, Problem
-from workflows.graph.schema import Child
+from workflows.engine.core import versions
+from workflows.engine.core.transactions import atomically
+from workflows.exceptions import Conflict, DefinitionError, Problem
 from workflows.graph.structure import Graph
+from workflows.graph.validation import redo
 from workflows.graph.validation.spelling import suggest
-from workflows.graph.values import vet_text
-from workflows.models import Definition, DefinitionVersion, sql
-from workflows.models.definitions import graph_of
+from workflows.models import DefinitionVersion
 
 
 def publish(document: Mapping[str, Any], *, user: Any = None) -> DefinitionVersion:
@@ -26,7 +26,7 @@ def publish(document: Mapping[str, Any], *, user: Any = None) -> DefinitionVersi
     if graph.name in registry.workflows:
         message = _('"%s" is defined in Python. Change it there, or publish under another name.')
         raise Conflict(message % graph.name, code="defined_in_code")
-    return atomically(lambda: _store(graph, user))
+    return atomically(lambda: versions.store(graph, user))
 
 
 def validate(document: Any) -> Graph:
@@ -37,50 +37,27 @@ def validate(document: Any) -> Graph:
 def publish_code() -> None:
     """Store the workflows that this process defines in Python, so that pages can list them."""
     for workflow in registry.workflows.values():
-        atomically(lambda: _store(workflow.graph, None))  # noqa: B023
+        atomically(partial(versions.store, workflow.graph, None))
 
 
-def current_graph(name: str) -> Graph:
-    """The stored version on which a run of this workflow would start. Raises ``NotFound``."""
-    vet_text(name, _("The workflow's name"))
-    if name in registry.workflows:
-        graph = registry.workflows[name].graph
-        versions = sql.table(DefinitionVersion).name
-        if not sql.fetch(f"SELECT 1 FROM {versions} WHERE digest = %s", [graph.digest]):
-            atomically(lambda: _store(graph, None))
-        return graph
-    query = f"SELECT current_id FROM {sql.table(Definition).name} WHERE name = %s"
-    for (digest,) in sql.fetch(query, [name]):
-        return graph_of(digest)
-    remedy = suggest(name, _names(), _("Define it in an app's workflows.py, or publish it."))
-    raise NotFound(
-        _('There is no workflow "%(name)s". %(remedy)s') % {"name": name, "remedy": remedy}
-    )
-
-
-def _store(graph: Graph, user: Any) -> DefinitionVersion:
-    definition, _new = Definition.objects.select_for_update().get_or_create(name=graph.name)
-    version = definition.versions.filter(pk=graph.digest).first() or definition.versions.create(
-        digest=graph.digest,
-        number=definition.versions.count() + 1,
-        document=graph.document,
-        published_by=people.name_of(user) if user else "",
-    )
-    definition.current = version
-    definition.save(update_fields=["current"])
-    watching.watch(graph)
-    return version
-
-
-def _names() -> list[str]:
-    return [*registry.workflows, *Definition.objects.values_list("name", flat=True)]
+def graph_in_code(name: str) -> Graph | None:
+    """``None`` too for one that is not valid, which has a report of its own."""
+    with suppress(KeyError, DefinitionError):
+        return registry.workflows[name].graph
+    return None
 
 
 def _children(graph: Graph) -> Iterator[Problem]:
-    children = {name: node for name, node in graph.nodes.items() if isinstance(node, Child)}
-    known = {graph.name, *_names()} if children else set()
-    for name, node in children.items():
+    known = {graph.name, *versions.names()} if graph.children else set()
+    for name, node in graph.children.items():
         if node.workflow not in known:
             remedy = suggest(node.workflow, known, "Publish it first.")
             message = f'there is no workflow "{node.workflow}". {remedy}'
             yield Problem(("nodes", name, "workflow"), message)
+    if graph.children:
+        with suppress(CycleError):  # which has been reported
+            yield from redo.problems(graph, _current)
+
+
+def _current(name: str) -> Graph | None:
+    return graph_in_code(name) if name in registry.workflows else versions.published_graph(name)

@@ -4,11 +4,11 @@ from django.db import IntegrityError
 from django.utils.translation import gettext as _
 
 from workflows import conf
-from workflows.engine import lookups
-from workflows.engine.changes import Changes
-from workflows.engine.lookups import RunRef
-from workflows.engine.scope import vet_key
-from workflows.engine.transactions import atomically
+from workflows.engine.core import locks
+from workflows.engine.core.locks import RunRef
+from workflows.engine.core.scope import vet_key
+from workflows.engine.core.transactions import atomically
+from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import InvalidInput
 from workflows.graph import limits
 from workflows.graph.values import vet, vet_text
@@ -57,10 +57,10 @@ def send_event(
     def work() -> Event:
         if event := earlier():
             return event
-        target = None if run is None else lookups.get_run(run)
+        target = None if run is None else locks.get_run(run)
         if target:
-            lookups.require_live(target)
-        changes = Changes()
+            locks.require_live(target)
+        changes = UnitOfWork()
         address = address_of(run_id=target.id if target else None, key=key)
         times = {
             "created_at": changes.now,

@@ -9,12 +9,12 @@ from workflows import clock
 from workflows.approvals import access, naming, people
 from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
-from workflows.engine import lookups
-from workflows.engine.changes import Changes
-from workflows.engine.commands.definitions import current_graph
 from workflows.engine.commands.runs import vet_reason
-from workflows.engine.lookups import WaitRef
-from workflows.engine.transactions import atomically
+from workflows.engine.core import locks
+from workflows.engine.core.locks import WaitRef
+from workflows.engine.core.transactions import atomically
+from workflows.engine.core.unit_of_work import UnitOfWork
+from workflows.engine.core.versions import current_graph
 from workflows.exceptions import Conflict, InvalidInput, NotAllowed
 from workflows.models import Approver, Delegation, Wait
 from workflows.models.approvals import Role
@@ -57,12 +57,12 @@ def reassign(wait: WaitRef, approvers: Any, *, user: Any = None, reason: str = "
     ``InvalidInput``, or ``Conflict`` if the request has closed.
     """
     access.require(user, "reassign_approval")
-    reason, key = vet_reason(reason), lookups.id_of(wait)
+    reason, key = vet_reason(reason), locks.id_of(wait)
 
     def work() -> Wait:
-        if not (locked := lookups.lock_requests([key])):
-            raise lookups.no_such_request(wait)
-        request, changes = locked[key], Changes()
+        if not (locked := locks.lock_requests([key])):
+            raise locks.no_such_request(wait)
+        request, changes = locked[key], UnitOfWork()
         if not request.wait.is_open or request.wait.is_late(changes.now):
             raise Conflict(_("This request is no longer open."), code="closed")
         before, asked = request.named, {person.key for person in request.still_to_vote()}
@@ -86,7 +86,9 @@ def reassign(wait: WaitRef, approvers: Any, *, user: Any = None, reason: str = "
     return atomically(work)
 
 
-def _replace(changes: Changes, request: Request, named: list[str], operator: Person | None) -> None:
+def _replace(
+    changes: UnitOfWork, request: Request, named: list[str], operator: Person | None
+) -> None:
     for principal in named:
         for person in (
             people.named_by(principal) if principal.startswith(("user:", "email:")) else ()

@@ -9,12 +9,14 @@ from workflows.approvals import access, people
 from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
 from workflows.authoring import fields
-from workflows.engine import lookups, reading
-from workflows.engine.changes import Changes
-from workflows.engine.lookups import RunRef
-from workflows.engine.planning.rounds import why_no_round
-from workflows.engine.transactions import atomically
-from workflows.exceptions import Conflict, InvalidInput, NotAllowed
+from workflows.engine.core import locks, stages
+from workflows.engine.core.family import Family
+from workflows.engine.core.locks import RunRef
+from workflows.engine.core.rewind import NewRound, TooLate, rewind
+from workflows.engine.core.stages import Move
+from workflows.engine.core.transactions import atomically
+from workflows.engine.core.unit_of_work import UnitOfWork
+from workflows.exceptions import Conflict, InvalidInput, NotAllowed, WorkflowError
 from workflows.graph import limits
 from workflows.graph.values import vet_text
 from workflows.models import HistoryEntry, Run, Wait
@@ -32,16 +34,23 @@ def cancel(run: RunRef, *, user: Any = None, reason: str = "") -> Run:
     reason = vet_reason(reason)
 
     def work() -> Run:
-        locked, changes = lookups.lock_run(run), Changes()
+        locked, changes = locks.lock_run(run), UnitOfWork()
         _require_requester_or(user, locked, "cancel_run")
+        root = locked.outermost
         if locked.stage == Stage.CANCELLING or locked.outcome == Run.Status.CANCELLED:
             return locked
-        lookups.require_live(locked)
+        locks.require_live(locked)
         if locked.stage == Stage.ENDING:
             raise Conflict(
                 _("This run is already ending, so it is too late to cancel."), code="ending"
             )
-        _cancel(changes, locked, user and people.identify(user), reason)
+        if stages.allows(root, Move.CANCEL):  # cancelling any run of a family cancels them all
+            by = user and people.identify(user)
+            _close_waits(changes, root, by)
+            stages.make(root, Move.CANCEL)
+            for each in {root, locked}:
+                changes.log(each, HistoryKind.CANCELLED, by=by, text=reason)
+            changes.instruct(root)
         changes.commit()
         return locked
 
@@ -54,7 +63,7 @@ def comment(run: RunRef, text: str, *, user: Any) -> HistoryEntry:
     text = vet_text(text, _("The comment"), limits.COMMENT)
 
     def work() -> HistoryEntry:
-        locked, changes = lookups.lock_run(run), Changes()
+        locked, changes = locks.lock_run(run), UnitOfWork()
         if user is not None and not access.takes_part(user, locked):
             access.require(user, "comment_run")
         changes.log(locked, HistoryKind.COMMENTED, by=user, text=text)
@@ -72,7 +81,7 @@ def resubmit(run: RunRef, *, user: Any, input: Mapping[str, Any] | None = None) 
     """
 
     def work() -> Run:
-        locked, changes = lookups.lock_run(run), Changes()
+        locked, changes = locks.lock_run(run), UnitOfWork()
         _require_requester_or(user, locked, "resubmit_run")
         if locked.stage != Stage.SENT_BACK:
             raise Conflict(_("This run is not waiting to be resubmitted."), code="not_sent_back")
@@ -86,11 +95,13 @@ def resubmit(run: RunRef, *, user: Any, input: Mapping[str, Any] | None = None) 
                         "Resubmit it as it is, or cancel it."
                     )
                 )
-            locked.next_round["input"] = cleaned
+            if not locked.parent_id:
+                locked.next_round["input"] = cleaned
         if user is not None:
             locked.next_round["submitters"] = [people.key_of(user)]
         changes.save_columns(locked, "next_round")
-        _enter(changes, locked, Stage.RENEWING)
+        stages.make(locked, Move.RENEW)
+        changes.instruct(locked)
         changes.log(locked, HistoryKind.RESUBMITTED, by=user)
         changes.commit()
         return locked
@@ -98,52 +109,46 @@ def resubmit(run: RunRef, *, user: Any, input: Mapping[str, Any] | None = None) 
     return atomically(work)
 
 
-def hand_back(changes: Changes, request: Request, person: Person, text: str) -> None:
+def hand_back(changes: UnitOfWork, request: Request, person: Person, text: str) -> None:
     """The part of ``send_back`` that concerns the run rather than the vote."""
     run = request.run
-    if not request.node.allow_send_back:
-        raise NotAllowed(_("This request cannot be sent back."), code="no_send_back")
-    _lock_descendants(run)  # or one could start its payment just after we had looked
-    if reason := why_no_round(run, reading.records_of(run).values()):
-        raise Conflict(_("This request can no longer be sent back: %s") % reason, code="too_late")
-    for wait in lookups.open_waits(run):
-        # One whose deadline has passed is left to time out, as it would under a prompt worker.
-        in_time = wait.id != request.wait.id and not wait.is_late(changes.now)
-        if wait.kind == Wait.Kind.APPROVAL and in_time:
-            changes.close(run, wait, Wait.Status.WITHDRAWN.value, person.name)
-    _cancel_children(changes, run, person, _("The parent run was sent back."))
+    family = Family.read(run.outermost, changes)
+    if refusal := why_no_send_back(request, family):
+        raise refusal
+    for state in family.live(family.member(run.id)):
+        owner = run if state.run.id == run.id else state.run
+        for wait in state.waits.values():
+            # One whose deadline has passed is left to time out, as it would under a prompt worker.
+            in_time = wait.is_open and not wait.is_late(changes.now)
+            if wait.kind == Wait.Kind.APPROVAL and in_time and wait.id != request.wait.id:
+                changes.close(owner, wait, Wait.Status.WITHDRAWN.value, person.name)
     run.next_round = {"by": person.name, "comment": text}
     changes.save_columns(run, "next_round")
-    _enter(changes, run, Stage.SENT_BACK)
+    stages.make(run, Move.SEND_BACK)
+    changes.instruct(run)
+
+
+def why_no_send_back(request: Request, family: Family | None = None) -> WorkflowError | None:
+    """For somebody who may decide the request."""
+    if not request.node.allow_send_back:
+        return NotAllowed(_("This request cannot be sent back."), code="no_send_back")
+    family = family or Family.read(request.run.outermost)
+    if isinstance(late := rewind(family.member(request.run.id), NewRound()), TooLate):
+        message = _("This request can no longer be sent back: %s") % late.reason
+        return Conflict(message, code="too_late")
+    return None
 
 
 def vet_reason(reason: str) -> str:
     return vet_text(reason, _("The reason"), limits.COMMENT, blank=True)
 
 
-def _cancel(changes: Changes, run: Run, by: Person | None, reason: str) -> None:
-    for wait in lookups.open_waits(run):
-        changes.close(run, wait, Wait.Status.CANCELLED.value, by.name if by else None)
-    _enter(changes, run, Stage.CANCELLING)
-    changes.log(run, HistoryKind.CANCELLED, by=by, text=reason)
-    _cancel_children(changes, run, by, _("The parent run was cancelled."))
-
-
-def _cancel_children(changes: Changes, run: Run, by: Person | None, reason: str) -> None:
-    """Left to a worker, a child could start one more step before it heard."""
-    for child in lookups.lock_children(run):
-        if child.stage not in (Stage.CANCELLING, Stage.ENDING):
-            _cancel(changes, child, by, reason)
-
-
-def _lock_descendants(run: Run) -> None:
-    for child in lookups.lock_children(run):
-        _lock_descendants(child)
-
-
-def _enter(changes: Changes, run: Run, stage: Stage) -> None:
-    run.stage = stage.value
-    changes.instruct(run, {"do": "sweep"})
+def _close_waits(changes: UnitOfWork, root: Run, by: Person | None) -> None:
+    live = {root.id: root}
+    if root.graph.children:
+        live |= Run.objects.filter(root=root, ended_at=None).in_bulk()
+    for wait in locks.open_waits(live):
+        changes.close(live[wait.run_id], wait, Wait.Status.CANCELLED.value, by.name if by else None)
 
 
 def _require_requester_or(user: Any, run: Run, codename: str) -> None:

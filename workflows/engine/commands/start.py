@@ -13,16 +13,17 @@ from django.utils.translation import gettext as _
 
 from workflows.approvals import people
 from workflows.authoring import fields, subjects
-from workflows.engine import watching
-from workflows.engine.changes import Changes
-from workflows.engine.commands.definitions import current_graph
-from workflows.engine.scope import title_of
-from workflows.engine.transactions import atomically
+from workflows.engine.core import versions, watching
+from workflows.engine.core.new_runs import add_run
+from workflows.engine.core.transactions import atomically
+from workflows.engine.core.unit_of_work import UnitOfWork
+from workflows.engine.core.versions import current_graph
 from workflows.exceptions import Conflict, InvalidInput, NotAllowed, NotFound
 from workflows.graph import limits
 from workflows.graph.structure import Graph
 from workflows.graph.values import as_text, scrub, vet_text
-from workflows.models import HistoryEntry, Run, sql
+from workflows.models import Run, sql
+from workflows.models.subjects import label_of, references_to
 
 T = TypeVar("T")
 Input = Mapping[str, Any] | None
@@ -64,21 +65,23 @@ def start(
             raise Conflict(message, code="key_reused")
         return run
 
+    if run := earlier():
+        return run
+    graph = current_graph(name)
+    columns = {"id": run_id, "start_digest": digest(graph), **origin(graph, user, subject)}
+
     def work() -> Run:
-        if run := earlier():
-            return run
-        changes, graph = Changes(), current_graph(name)
-        run = new_run(changes, graph, input, requester(user), subject, run_id)
-        run.start_digest = digest(graph)
-        try:
-            atomically(changes.commit)
-        except IntegrityError:
-            if run := earlier():  # the same key, twice at once
-                return run
-            raise subject_is_taken() from None
+        changes = UnitOfWork()
+        run = new_run(changes, graph, input, columns)
+        changes.commit()
         return run
 
-    return atomically(work)
+    try:
+        return atomically(work)
+    except IntegrityError:
+        if run := earlier():  # the same key, twice at once
+            return run
+        raise subject_is_taken() from None
 
 
 def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[Run]:
@@ -89,11 +92,12 @@ def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[
     inputs = bounded(inputs)
 
     def work() -> list[Run]:
-        changes, graph, by = Changes(), current_graph(name), requester(user)
+        changes, graph = UnitOfWork(), current_graph(name)
+        columns = origin(graph, user)
         runs, refusals = [], {}
         for index, each in enumerate(inputs):
             try:
-                runs.append(new_run(changes, graph, each, by))
+                runs.append(new_run(changes, graph, each, columns))
             except InvalidInput as error:
                 if len(inputs) == 1:
                     raise
@@ -115,7 +119,7 @@ def bounded(items: Iterable[T]) -> list[T]:
     return found
 
 
-def requester(user: Any) -> dict[str, Any]:
+def _requester(user: Any) -> dict[str, Any]:
     if user is None:
         return {}
     if getattr(user, "pk", None) is None:
@@ -124,32 +128,16 @@ def requester(user: Any) -> dict[str, Any]:
     return {"requester_id": user._meta.pk.to_python(user.pk), **names}
 
 
-def new_run(
-    changes: Changes,
-    graph: Graph,
-    input: Input,
-    origin: Mapping[str, Any],
-    subject: Any = None,
-    run_id: uuid.UUID | None = None,
-) -> Run:
-    """``origin`` holds the columns that say who, or which parent run, asked."""
-    run = changes.add(
-        Run,
-        id=run_id or uuid.uuid4(),
-        workflow=graph.name,
-        version_id=graph.digest,
-        input=fields.clean(graph.header.input, input, _("The input")),
-        **_about(graph, subject),
-        **origin,
-        status=Run.Status.QUEUED.value,
-        created_at=changes.now,
-        due_at=changes.now,
-    )
-    run.title = title_of(run, graph)
-    entry = changes.log(run, HistoryEntry.Kind.STARTED)
-    if run.requester_id is not None:
-        entry.actor, entry.actor_name = f"user:{run.requester_id}", run.requester_name
-    return run
+def new_run(changes: UnitOfWork, graph: Graph, input: Input, columns: Mapping[str, Any]) -> Run:
+    """``columns`` say who asked, and what the run is about."""
+    cleaned = fields.clean(graph.header.input, input, _("The input"))
+    return add_run(changes, graph, cleaned, due_at=changes.now, **columns)
+
+
+def origin(graph: Graph, user: Any, subject: Any = None) -> dict[str, Any]:
+    """The columns that all runs of one call share. Raises as ``start`` does."""
+    children = {"child_versions": versions.child_versions(graph)} if graph.children else {}
+    return {**_requester(user), **_about(graph, subject), **children}
 
 
 def live_key(workflow: str, subject_type: str | None, subject_id: str | None) -> str | None:
@@ -167,12 +155,9 @@ def _about(graph: Graph, given: Any) -> dict[str, Any]:
         if given is not None:
             raise InvalidInput(_('The workflow "%s" declares no subject.') % graph.name)
         return {}
-    model = apps.get_model(declared.model)
-    label = (model._meta.concrete_model or model)._meta.label_lower
+    label = label_of(apps.get_model(declared.model))
     if isinstance(given, Model):
-        given = (
-            given.pk if (given._meta.concrete_model or given)._meta.label_lower == label else None
-        )
+        given = None if given.pk is None else references_to(given).get(label)
     if given is None:
         raise InvalidInput(_("This workflow needs a saved %s as its subject.") % declared.model)
     try:
@@ -182,11 +167,13 @@ def _about(graph: Graph, given: Any) -> dict[str, Any]:
     if instance is None:
         raise NotFound(_("The subject does not exist."))
     watching.watch(graph)
+    copy = subjects.copy_of(declared, instance)
     return {
         "subject_type": label,
         "subject_id": str(instance.pk),
         "subject_name": scrub(str(instance), 500),
-        "subject_values": subjects.values_of(declared, instance),
+        "subject_values": copy.values,
+        "subject_keys": copy.keys or None,
         "live_key": live_key(graph.name, label, str(instance.pk)),
     }
 

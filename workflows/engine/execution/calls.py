@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import traceback
+from contextlib import nullcontext
 from inspect import iscoroutinefunction
 from typing import Any
 
@@ -13,12 +14,12 @@ from django.utils.translation import gettext as _
 from workflows.approvals import naming
 from workflows.authoring import registry
 from workflows.authoring.context import Fail, Pause
+from workflows.engine.core.scope import vet_key
+from workflows.engine.core.transactions import is_contention, shielded
 from workflows.engine.execution.claims import Claim
-from workflows.engine.execution.context import SubjectChanged
 from workflows.engine.execution.guards import TimedOut, lazy_transaction, time_limit
+from workflows.engine.execution.subject_guard import SubjectChanged, SubjectSpoiled
 from workflows.engine.planning.attempts import Report
-from workflows.engine.scope import vet_key
-from workflows.engine.transactions import is_contention
 from workflows.exceptions import InvalidInput
 from workflows.graph import durations
 from workflows.graph.values import scrub, vet, vet_text
@@ -37,59 +38,91 @@ def call(claim: Claim) -> tuple[Report, BaseException | None]:
     """Returns the report, and the exception behind it if the handler failed."""
     tries = 0
     while True:
-        tries, connection = tries + 1, sql.database().connection
+        tries += 1
+        connection, attempt = sql.database().connection, _Attempt(claim)
         try:
-            return _attempt(claim), None
+            return attempt.make(), None
         except _TakenOver:
             return Report(kind="unstarted"), None
+        except SubjectSpoiled:
+            return Report(kind="spoiled"), None
         except SubjectChanged:
-            if claim.context._compares_first:
-                return Report(kind="unstarted"), None
+            assert claim.guard
+            if claim.guard.compares_first:
+                return Report(kind="refused"), None
             # The change may be the handler's own, made before it first read ctx.subject.
-            claim.context._compares_first = True
-            claim.context._forget()
+            claim.guard.compares_first = True
         except KeyboardInterrupt:
             raise
         except BaseException as error:
+            if attempt.has_committed and attempt.stored:
+                message = "run=%s node=%r succeeded, but one of its on_commit callbacks failed"
+                logger.error(message, claim.run_id, claim.name, exc_info=error)
+                return attempt.stored, error
             if isinstance(error, Error) and _was_lost(connection):
                 return Report(kind="lost"), None
             # Losing a deadlock is not the step's fault, and its writes are all rolled back.
-            if not (claim.atomic and is_contention(error) and tries < _CONTENDED_TRIES):
+            may_repeat = attempt.is_atomic and not attempt.has_committed
+            if not (may_repeat and is_contention(error) and tries < _CONTENDED_TRIES):
                 logger.warning("run=%s node=%r failed", claim.run_id, claim.name, exc_info=error)
-                return _failure(error), error
-            claim.context._forget()
+                return _failure(error), error if claim.handlers else None
+        claim.context._forget()
 
 
-def _attempt(claim: Claim) -> Report:
-    is_async = any(iscoroutinefunction(registry.handlers[name]) for name in claim.handlers)
-    if is_async or not claim.atomic:
-        return _run(claim, atomic=False, is_async=is_async)
-    with lazy_transaction() as was_used:
-        report = _run(claim, atomic=True, is_async=False)
-        if was_used():
-            if transaction.get_rollback():
-                raise Fail(
-                    _("It caught a database error outside a nested atomic(), losing its writes.")
-                )
-            report.update(claim.context._own_doing())  # type: ignore[typeddict-item]
-            _store(claim, report)
-    return report
+class _Attempt:
+    def __init__(self, claim: Claim) -> None:
+        self.claim = claim
+        self.is_async = any(iscoroutinefunction(registry.handlers[name]) for name in claim.handlers)
+        self.is_atomic = claim.atomic and not self.is_async and bool(claim.handlers)
+        self.stored: Report | None = None
+        self.has_committed = False
 
+    def make(self) -> Report:
+        claim = self.claim
+        if not claim.handlers:
+            return self._compare()
+        if not self.is_atomic:
+            return self._call_handlers()
+        is_outermost = not sql.database().in_atomic_block
+        with lazy_transaction() as was_used:
+            transaction.on_commit(self._note_commit)  # before any callback of the handler's
+            report = self._call_handlers()
+            if was_used():
+                if transaction.get_rollback():
+                    raise _lost_writes()
+                if claim.guard:
+                    with time_limit(claim.timeout):
+                        claim.guard.add_edit(report, others_can_write=is_outermost)
+                _store(claim, report)
+                self.stored = report
+        return report
 
-def _run(claim: Claim, *, atomic: bool, is_async: bool) -> Report:
-    with time_limit(claim.timeout):
-        claim.context._prepare(atomic=atomic, is_async=is_async)
-        answers = {name: _invoke(name, claim) for name in claim.handlers}
-    try:
-        if claim.names_people:
-            people = {name: naming.principals(answer) for name, answer in answers.items()}
-            return Report(kind="result", value=people)
-        [answer] = answers.values()
-        if isinstance(answer, Pause):
-            return Report(kind="pause", value=_pause(claim, answer))
-        return Report(kind="result", value=vet(answer, "The result"))
-    except (InvalidInput, ValueError) as error:
-        raise Fail(str(error)) from None
+    def _note_commit(self) -> None:
+        self.has_committed = True
+
+    def _compare(self) -> Report:
+        assert self.claim.guard
+        with time_limit(self.claim.timeout), shielded():
+            copy = self.claim.guard.read()
+        return Report(kind="result", value=vars(copy))
+
+    def _call_handlers(self) -> Report:
+        claim = self.claim
+        guarding = claim.guard.around_call(atomic=self.is_atomic) if claim.guard else nullcontext()
+        with time_limit(claim.timeout), guarding:
+            if self.is_async:  # it could not query for these itself
+                claim.context.subject, claim.context.requester  # noqa: B018
+            answers = {name: _invoke(name, claim) for name in claim.handlers}
+        try:
+            if claim.names_people:
+                people = {name: naming.principals(answer) for name, answer in answers.items()}
+                return Report(kind="result", value=people)
+            [answer] = answers.values()
+            if isinstance(answer, Pause):
+                return Report(kind="pause", value=_pause(claim, answer))
+            return Report(kind="result", value=vet(answer, "The result"))
+        except (InvalidInput, ValueError) as error:
+            raise Fail(str(error)) from None
 
 
 def _invoke(name: str, claim: Claim) -> Any:
@@ -136,6 +169,10 @@ def _was_lost(connection: Any) -> bool:
     database = sql.database()
     # After a failed rollback Django replaces the connection, so a new one is the same news.
     return database.connection is not connection or not database.is_usable()
+
+
+def _lost_writes() -> Fail:
+    return Fail(_("It caught a database error outside a nested atomic(), losing its writes."))
 
 
 def _failure(error: BaseException) -> Report:

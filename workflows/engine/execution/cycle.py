@@ -10,14 +10,14 @@ from uuid import UUID, uuid4
 from django.db import DatabaseError, InterfaceError, OperationalError
 from django.utils.translation import gettext as _
 
-from workflows.engine import lookups
-from workflows.engine.changes import Changes
-from workflows.engine.execution.claims import Claim, Claimer
-from workflows.engine.execution.store import PlanningFailed, Store, needing_us
+from workflows.engine.core import locks
+from workflows.engine.core.transactions import atomically, is_refusal
+from workflows.engine.core.unit_of_work import UnitOfWork
+from workflows.engine.execution.claims import Claim, Claimer, wake_for_local_handlers
+from workflows.engine.execution.store import PlanningFailed, Store, runs_needing_local_handlers
 from workflows.engine.planning import status
 from workflows.engine.planning.advance import advance
 from workflows.engine.planning.attempts import Delivered
-from workflows.engine.transactions import atomically, is_refusal
 from workflows.graph.values import scrub
 from workflows.models import Run
 from workflows.models.history import HistoryKind
@@ -33,8 +33,8 @@ _GATHER = 0.01
 
 @dataclass
 class Planned:
-    changes: Changes
-    runs: set[UUID]
+    changes: UnitOfWork
+    runs: set[UUID]  # the roots
     claims: list[Claim]
 
 
@@ -49,19 +49,19 @@ class Cycle:
         self._looked_for_needs = self.quiet_until = 0.0
 
     def turn(self, reports: list[Delivered], *, claim: bool) -> Planned:
-        """Reports for runs that are not in the answer's ``runs`` have yet to be recorded."""
+        """Reports for families that are not in the answer's ``runs`` have yet to be recorded."""
         try:
             planned = atomically(lambda: self._plan(reports, claim))
             self._committed = True
         except PlanningFailed as failure:
-            if len(failure.run_ids) > 1:
-                self._suspects = list(failure.run_ids)
+            if len(failure.root_ids) > 1:
+                self._suspects = list(failure.root_ids)
                 return self.turn(reports, claim=claim)
-            logger.exception("run=%s could not be planned", *failure.run_ids)
+            logger.exception("run=%s could not be planned", *failure.root_ids)
             self.worker_id = uuid4()  # its reports are dropped, so let their leases run out
             planned = atomically(partial(_set_aside, failure))
-        waiting = {report.run_id for report in reports}
-        self._store.keep({each.run_id for each in planned.claims} | (waiting - planned.runs))
+        waiting = {report.run_id for report in reports if report.root_id not in planned.runs}
+        self._store.keep({each.run_id for each in planned.claims} | waiting)
         planned.changes.announce()
         return planned
 
@@ -69,26 +69,28 @@ class Cycle:
         if not self._committed:  # what we remember is ahead of the database
             self._store = Store()
         self._committed = False
-        changes, claimer = Changes(), Claimer(self.worker_id, self.seconds, room=claim)
-        by_run: dict[UUID, list[Delivered]] = defaultdict(list)
+        changes, claimer = UnitOfWork(), Claimer(self.worker_id, self.seconds, room=claim)
+        by_root: dict[UUID, list[Delivered]] = defaultdict(list)
         for report in reports:
-            by_run[report.run_id].append(report)
-        held = set(by_run)
+            by_root[report.root_id].append(report)
+        held = set(by_root)
         if claim and time.monotonic() - self._looked_for_needs > 1:
             self._looked_for_needs = time.monotonic()
-            held.update(needing_us())
+            held.update(runs_needing_local_handlers())
         asks = claim and not (held and time.monotonic() < self.quiet_until)
         if self._suspects:
             held, asks = {self._suspects.pop()}, False
-        states = self._store.lock(changes, held, self._limit if asks else 0)
+        families = self._store.lock(changes, held, self._limit if asks else 0)
+        roots = [family.root.run.id for family in families]
         passed_over = 0
-        for state in states:
-            run, claimed = state.run, len(claimer.claims)
+        for family in families:
+            run, claimed = family.root.run, len(claimer.claims)
             waiting_since = run.due_at
             try:
-                advance(state, by_run[run.id], self.worker_id)
-                more = claimer.take(state)
-                status.sum_up(state, more_to_claim=more)
+                wake_for_local_handlers(family)
+                advance(family, by_root[run.id], self.worker_id)
+                more = claimer.take(family)
+                status.sum_up(family, with_more_to_claim=more)
             except (OperationalError, InterfaceError):
                 raise
             except Exception as error:
@@ -102,18 +104,18 @@ class Cycle:
         except DatabaseError as error:
             if not is_refusal(error):
                 raise
-            raise PlanningFailed(*(state.run.id for state in states)) from error
-        if asks and states and not passed_over and len(states) < self._limit:
+            raise PlanningFailed(*roots) from error
+        if asks and roots and not passed_over and len(roots) < self._limit:
             self.quiet_until = time.monotonic() + _GATHER
         # Behind slow steps, locking many runs to claim one would be wasted work.
-        served = len(states) - passed_over
+        served = len(roots) - passed_over
         self._limit = max(served, 1) if passed_over else min(self._limit * 8, _MOST_RUNS)
-        return Planned(changes, {state.run.id for state in states}, claimer.claims)
+        return Planned(changes, set(roots), claimer.claims)
 
 
 def _set_aside(failure: PlanningFailed) -> Planned:
     """Block the one run that cannot be planned, so that all the others go on."""
-    changes, run = Changes(), lookups.lock_run(*failure.run_ids)
+    changes, run = UnitOfWork(), locks.lock_run(*failure.root_ids)
     run.reason = scrub(_("This run could not be planned: %r") % (failure.__cause__,))
     if run.status != Run.Status.BLOCKED:
         changes.log(run, HistoryKind.BLOCKED, text=run.reason)

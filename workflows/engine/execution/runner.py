@@ -5,7 +5,7 @@ import time
 from collections import deque
 from uuid import UUID
 
-from workflows.engine import notices
+from workflows.engine.execution import notices
 from workflows.engine.execution.calls import call
 from workflows.engine.execution.claims import Claim
 from workflows.engine.execution.cycle import Cycle, Planned
@@ -57,7 +57,7 @@ class Runner:
             planned = self.cycle.turn(reports, claim=claim)
             for _ in reports:
                 self.reports.popleft()
-            self.reports.extend(each for each in reports if each.run_id not in planned.runs)
+            self.reports.extend(each for each in reports if each.root_id not in planned.runs)
             return planned
 
     def _call_all(self, claims: list[Claim]) -> None:
@@ -65,7 +65,7 @@ class Runner:
         while not self.is_stopping() and (claim := self._next_claim()):
             began = time.monotonic()
             report, _error = self.execute(claim)
-            self.cycle.seconds[claim.handlers] = time.monotonic() - began
+            self.cycle.seconds[claim.pace_key] = time.monotonic() - began
             self._report(claim, report)
             if report["kind"] == "lost":
                 return
@@ -77,7 +77,8 @@ class Runner:
             return None
 
     def _report(self, claim: Claim, report: Report) -> None:
-        self.reports.append(Delivered(claim.run_id, claim.name, claim.token, report))
+        delivered = Delivered(claim.root_id, claim.run_id, claim.name, claim.token, report)
+        self.reports.append(delivered)
 
     def _deliver_notices(self, *, idle: bool) -> bool:
         if not idle and time.monotonic() - self._noticed_at < _NOTICES_EVERY:
@@ -89,6 +90,6 @@ class Runner:
         """Somebody else holds the runs that we have reports for, unless they were deleted."""
         time.sleep(_LOCKED_PAUSE)
         with self._planning:
-            ids: set[UUID] = {report.run_id for report in self.reports}
+            ids: set[UUID] = {report.root_id for report in self.reports}
             if not Run.objects.filter(id__in=ids).exists():
                 self.reports.clear()

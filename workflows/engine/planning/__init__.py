@@ -1,1 +1,1 @@
-"""Advances locked runs in memory. It calls no handler and takes no lock on a host's row."""
+"""Advances a locked family in memory. It runs none of the host's code, and locks no host row."""

@@ -1,126 +1,117 @@
-"""One look at a locked run: take in what has happened, then do all that follows from it."""
+"""One look at a locked family: take in what has happened, then do all that follows from it."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
 from uuid import UUID
 
+from workflows.engine.core import gate, instructions, stages
+from workflows.engine.core.family import Family
+from workflows.engine.core.instructions import CompareSubject, Look, TakeOver
+from workflows.engine.core.state import RunState
 from workflows.engine.planning import (
     attempts,
     children,
-    comparing,
-    ending,
-    items,
-    nodes,
-    reopening,
+    compensation,
+    finish,
+    propagation,
+    repairs,
     resuming,
     rounds,
+    stopping,
+    subject_changes,
 )
 from workflows.engine.planning.attempts import Delivered
-from workflows.engine.planning.state import RunState
-from workflows.engine.planning.transitions import end, is_between_rounds, is_wanted, sweep
-from workflows.graph.planner import Verdict
-from workflows.graph.statuses import Status
-from workflows.models import NodeRecord
-from workflows.models.runs import Stage
-
-_MAY_START = (Stage.FORWARD, Stage.STOPPED)
-_MAY_STOP = (Stage.FORWARD, Stage.CHANGED, Stage.SENT_BACK, Stage.RENEWING)
 
 
-def advance(state: RunState, reports: Iterable[Delivered], worker_id: UUID) -> None:
-    run = state.run
-    state.replan = not state.records
-    instructions, run.pending = run.pending or [], None
-    for record in list(state.delayed.values()):
-        if record.due_at and record.due_at <= state.now:
-            state.save(record)
-
-    attempts.receive(state, reports)
-    dead = [each["worker"] for each in instructions if each["do"] == "take_over"]
-    attempts.take_over(state, worker_id, dead)
-    resuming.pass_time(state)
-    resuming.resume(state)
-    for instruction in instructions:
-        _follow(state, instruction)
-    children.heed_parents(state)
-    comparing.compare(state)
-
-    _propagate(state)
-    if run.stage == Stage.RENEWING:
-        rounds.renew(state)
-        comparing.wait_for_root(state)
-        _propagate(state)
-    comparing.explain_refusals(state)
-    ending.conclude(state)
+def advance(family: Family, reports: Sequence[Delivered], worker_id: UUID) -> None:
+    planning = _Planning(family, reports, worker_id)
+    planning.follow_instructions()
+    planning.settle()
+    # The family was held during that, so a rejection has stopped it before an edit is looked at.
+    if subject_changes.has_found_a_difference(family):
+        for state in family.live(family.root):
+            attempts.collect(state)  # it may be the doing of a step that has just committed
+        planning.settle()
+    if family.reading is not None:
+        subject_changes.follow_reading(family)
+        planning.settle()
 
 
-def _follow(state: RunState, instruction: dict[str, Any]) -> None:
-    match instruction["do"]:
-        case "sweep":
-            sweep(state)
-        case "retry":
-            reopening.reopen(state, instruction)
-        case "reopen":
-            reopening.reopen_for_parent(state)
-        case "child_ended":
-            children.ended(state, instruction)
-        case "undo":
-            ending.undo_for_parent(state)
-        case "cancel":
-            children.dismiss(state)
+class _Planning:
+    def __init__(self, family: Family, reports: Sequence[Delivered], worker_id: UUID) -> None:
+        self.family = family
+        self.worker_id = worker_id
+        self.dead_workers: set[UUID] = set()
+        self.reports: dict[UUID, list[Delivered]] = defaultdict(list)
+        for report in reports:
+            self.reports[report.run_id].append(report)
 
+    def follow_instructions(self) -> None:
+        """Before all else, so that each meets the records on which its command accepted it."""
+        family, root = self.family, self.family.root
+        given = [instructions.read(stored) for stored in root.run.instructions or ()]
+        root.run.instructions = None
+        family.wake(root)
+        named = (each.run for each in given if not isinstance(each, CompareSubject))
+        for state in family.load([*self.reports, *named]):
+            family.wake(state)
+        for instruction in given:
+            match instruction:
+                case Look():
+                    pass  # it has been woken
+                case TakeOver():
+                    self.dead_workers.add(instruction.worker)
+                case CompareSubject():
+                    subject_changes.compare_again(family)
+                case _:
+                    repairs.follow(family.member(instruction.run), instruction)
 
-def _propagate(state: RunState) -> None:
-    """Skips and stops go first, so that nothing starts in a run which is about to stop."""
-    while True:
-        starts, repeats = _follow_endings(state)
-        if state.must_stop and state.run.stage in _MAY_STOP:
-            state.run.stage, state.replan = Stage.STOPPED.value, True
-            _follow_endings(state)
-            sweep(state)
-            state.replan = True
-            continue
-        if state.run.stage not in _MAY_START or not (starts or repeats):
+    def settle(self) -> None:
+        family = self.family
+        for state in list(family.awake):
+            self._take_in(state)
+        while family.awake:
+            state = next(iter(family.awake))
+            self._take_in(state)
+            _plan(state)
+
+    def _take_in(self, state: RunState) -> None:
+        """Apply what has happened to one run's waits and steps, once in each transaction."""
+        if state in self.family.planned:
             return
-        for verdict in starts.values():
-            record = state.record(verdict.name)
-            if record.is_undecided:
-                nodes.start(state, record, verdict.wave)
-        for whole in repeats.values():
-            if not whole.has_ended and is_wanted(state, whole):
-                items.start_more(state, whole)
-
-
-def _follow_endings(state: RunState) -> tuple[dict[str, Verdict], dict[str, NodeRecord]]:
-    """Skip what must be skipped. Returns the nodes, and the for_each nodes, that could start."""
-    starts: dict[str, Verdict] = {}
-    repeats: dict[str, NodeRecord] = {}
-    plans = not is_between_rounds(state)
-
-    def take(verdicts: Iterable[Verdict]) -> None:
-        for verdict in verdicts:
-            if verdict.action == "skip":
-                end(state, state.record(verdict.name), Status.SKIPPED, verdict.cause)
-            else:
-                starts[verdict.name] = verdict
-
-    if state.replan and plans:
-        state.replan = False
-        take(state.planner.everything())
-        state.ended.extend(each for each in state.records.values() if _is_repeating(each))
-    while state.ended or state.closed:
+        self.family.planned[state] = None
+        for record in list(state.delayed.values()):
+            if record.due_at and record.due_at <= state.now:
+                state.save(record)
+        resuming.pass_time(state)
         resuming.resume(state)
-        record = state.ended.popleft() if state.ended else None
-        if record is None or record.is_undo or not record.node:
-            continue
-        whole = state.records[record.node]
-        if _is_repeating(whole):
-            items.conclude(state, whole)
-            repeats[whole.name] = whole
-        elif record is whole and record.has_ended and plans:
-            take(state.planner.after(record.name, told=starts))
-    return starts, repeats
+        attempts.receive(state, self.reports.get(state.run.id, ()))
+        attempts.take_over(state, self.worker_id, self.dead_workers)
 
 
-def _is_repeating(record: NodeRecord) -> bool:
-    return record.items is not None and not record.has_ended and not record.is_undecided
+def _plan(state: RunState) -> None:
+    """Whatever this saves afterwards wakes the run again, so one pass need not do everything."""
+    if state.parent:
+        children.heed_parent(state)
+    if not state.run.has_ended:
+        stopping.sweep(state)
+        propagation.propagate(state)
+    del state.family.awake[state]
+    if not state.run.has_ended:
+        if state.must_undo and _may_undo(state):
+            compensation.undo(state)
+        if state.run.stage in stages.BETWEEN_ROUNDS:
+            rounds.renew(state)
+        finish.conclude(state)
+    if state.parent:
+        children.report_to_parent(state)
+    if state.graph.children:
+        children.wake_due(state, include_held=gate.may_move(state))
+
+
+def _may_undo(state: RunState) -> bool:
+    """A child's steps are undone in their place among its parent's, unless the round is its own."""
+    if state.run.stage in stages.WINDING_UP:
+        return False  # everything will be, in order, once the run's outcome is known
+    own_round = state.run.stage in stages.BETWEEN_ROUNDS
+    return not state.parent or own_round or children.is_asked_to_undo(state)

@@ -10,36 +10,46 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from workflows import conf
-from workflows.authoring import subjects
-from workflows.engine import leases
-from workflows.engine.planning import requests, waits
-from workflows.engine.planning.state import RunState
-from workflows.engine.planning.transitions import end, interrupt, is_wanted, queue, succeed
+from workflows.authoring.subjects import Copy
+from workflows.engine import nodes
+from workflows.engine.core import gate, leases, transitions
+from workflows.engine.core.scope import scope_of
+from workflows.engine.core.state import RunState
+from workflows.engine.core.transitions import end, queue
+from workflows.engine.nodes.behaviour import AwaitEvent
+from workflows.engine.planning import actions, rewinding, subject_changes, waits
 from workflows.exceptions import WorkflowError
 from workflows.graph.expressions import ExpressionError
-from workflows.graph.schema import Approval, Step
+from workflows.graph.schema import Step
 from workflows.graph.statuses import Status
 from workflows.models import NodeRecord, sql
 from workflows.models.history import HistoryKind
+from workflows.models.nodes import COMPARISON, Mark
+from workflows.models.runs import Stage
+from workflows.models.waits import address_of
 
 DEATHS = 3
 _LONGEST_DELAY = timedelta(days=1)
 _SOON = timedelta(milliseconds=200)
-# For on_end and call: handlers, which have no options of their own.
+# For on_end, the comparison and call: handlers, which have no options of their own.
 _PLAIN = Step(handler="none", retries=0)
 
 
 class Report(TypedDict):
-    kind: Literal["result", "pause", "error", "unstarted", "lost"]
+    # "refused": the subject differed from the copy, so the handler was not let near it.
+    # "spoiled": somebody changed the subject during the call, so its writes were rolled back.
+    kind: Literal["result", "pause", "error", "unstarted", "refused", "spoiled", "lost"]
     value: NotRequired[Any]  # the result; the pause's arguments; or the error's text
     traceback: NotRequired[str]
     final: NotRequired[bool]  # do not retry
     blameless: NotRequired[bool]  # it was lost to a shutdown, which is no death
-    subject: NotRequired[subjects.Values]  # what the step's transaction left the subject as
+    edit: NotRequired[dict[str, Any]]  # what the handler itself made of the subject
+    subject_differs: NotRequired[bool]  # by somebody else's doing
 
 
 @dataclass(frozen=True)
 class Delivered:
+    root_id: UUID
     run_id: UUID
     name: str
     token: int
@@ -115,57 +125,95 @@ def _stored(record: NodeRecord, lock: sql.Lock) -> NodeRecord | None:
 
 
 def _apply(state: RunState, record: NodeRecord, report: Report) -> None:
-    shared, node = record.shared, state.node(record)
+    kind, family = report["kind"], state.family
+    is_death = kind == "lost" and not (record.shared or report.get("blameless"))
     record.token = record.worker_id = record.shared = record.report = None
-    if "subject" in report:
-        _update_subject(state, record, report["subject"])
-    match report["kind"]:
-        case "result" if isinstance(node, Approval):
-            _ask(state, record, node, report["value"])
-        case "result":
-            succeed(state, record, report["value"])
-        case "pause":
-            _pause(state, record, report["value"])
-        case "error":
-            record.traceback = report.get("traceback")
-            fail(state, record, report["value"], final=report.get("final", False))
-        case "lost" if not (shared or report.get("blameless")):
-            record.deaths = (record.deaths or 0) + 1
-            record.error = _("Its worker died while running it (%d times).") % record.deaths
-            if record.deaths >= DEATHS:
-                end(state, record, Status.FAILED, record.error)
-            else:
-                state.log(HistoryKind.ATTEMPT_FAILED, record, text=record.error)
-                queue(state, record)
-        case kind:
-            # Nobody is charged for a death in a shared claim, but each now runs alone.
-            record.alone = record.alone or kind == "lost" or None
-            record.attempts -= is_new_attempt(record)
-            record.started_at = record.started_at if record.has_started else None
-            queue(state, record)
+    if "edit" in report:
+        subject_changes.adopt(state, record, report["edit"])
+    elif record.is_undo and family.root.run.stage == Stage.UNDOING:
+        subject_changes.discard_reading(family)
+    if kind in ("lost", "spoiled") and state.node(record).has_effects and not record.is_undo:
+        record.in_doubt = True
+
+    if kind == "result":
+        _take_result(state, record, report["value"])
+    elif kind == "pause":
+        _pause(state, record, report["value"])
+    elif kind == "error":
+        record.traceback = report.get("traceback")
+        _take_error(state, record, report["value"], final=report.get("final", False))
+    elif is_death:
+        _count_death(state, record)
+    else:
+        _hand_back(state, record, was_lost=kind == "lost")
+
+    # A step that was handed back may be all that had made an edit too late.
+    is_blocked = kind == "unstarted" and gate.subject_trouble(family)
+    if kind in ("refused", "spoiled") or "subject_differs" in report or is_blocked:
+        subject_changes.compare_again(family)
 
 
-def _ask(state: RunState, record: NodeRecord, node: Approval, called: Any) -> None:
-    try:
+def _take_result(state: RunState, record: NodeRecord, value: Any) -> None:
+    node = state.node(record)
+    if record.name == COMPARISON:
+        subject_changes.receive(state, record, Copy(**value))
+    elif not node.asks_people:
+        transitions.succeed(state, record, value)
+    elif gate.is_suspended(state, record):
+        transitions.withdraw(state, record)
+    elif not transitions.is_wanted(state, record):
+        transitions.interrupt(state, record)
+    else:  # its call: handlers have named people
         record.error = None
-        requests.ask(state, record, node, called)
-    except (ExpressionError, WorkflowError) as error:
-        end(state, record, Status.FAILED, str(error))
+        try:
+            action = nodes.behaviour_of(node).begin(node, scope_of(state, record, called=value))
+        except (ExpressionError, WorkflowError) as error:
+            end(state, record, Status.FAILED, str(error))
+        else:
+            actions.carry_out(state, record, action)
+
+
+def _take_error(state: RunState, record: NodeRecord, error: str, *, final: bool) -> None:
+    if record.name == COMPARISON:
+        subject_changes.receive(state, record, error)
+    else:
+        fail(state, record, error, final=final)
 
 
 def _pause(state: RunState, record: NodeRecord, pause: dict[str, Any]) -> None:
-    record.state, record.has_paused = pause["state"], True
-    record.event = record.error = record.traceback = None
-    timeout = None if pause["timeout"] is None else timedelta(seconds=pause["timeout"])
-    start_over = pause["retry"] or None
-    waits.await_event(state, record, [pause["event"]], pause["key"], timeout, start_over=start_over)
-    if not is_wanted(state, record):
-        interrupt(state, record)  # its wait is on record all the same, for a retry to take up
+    record.state = pause["state"]
+    record.has_paused = True
+    record.event = record.error = record.traceback = record.in_doubt = None
+    action = AwaitEvent(
+        [pause["event"]],
+        address_of(run_id=state.run.id, key=pause["key"]),
+        timeout=None if pause["timeout"] is None else timedelta(seconds=pause["timeout"]),
+        start_over=pause["retry"] or None,
+    )
+    waits.await_event(state, record, action)
+    if not transitions.is_wanted(state, record):
+        transitions.interrupt(state, record)  # its wait is on record all the same, for a retry
+    elif record.mark == Mark.ANEW:
+        rewinding.halt(state, record)
 
 
-def _update_subject(state: RunState, record: NodeRecord, values: subjects.Values) -> None:
-    run = state.run
-    changed = subjects.differences("subject", run.subject_values, values)
-    run.subject_values = values
-    state.changes.save_columns(run, "subject_values")
-    state.log(HistoryKind.SUBJECT_UPDATED, record, data={"changes": changed})
+def _count_death(state: RunState, record: NodeRecord) -> None:
+    record.deaths = (record.deaths or 0) + 1
+    error = _("Its worker died while running it (%d times).") % record.deaths
+    if record.deaths >= DEATHS:
+        _take_error(state, record, error, final=True)
+        return
+    if record.name != COMPARISON:
+        record.error = error
+        state.log(HistoryKind.ATTEMPT_FAILED, record, text=error)
+    queue(state, record)
+
+
+def _hand_back(state: RunState, record: NodeRecord, *, was_lost: bool) -> None:
+    """Queue it again at no charge. After a death in a shared claim, each of them runs alone."""
+    record.alone = record.alone or was_lost or None
+    if is_new_attempt(record):
+        record.attempts -= 1
+    if not record.has_started:
+        record.started_at = None
+    queue(state, record)

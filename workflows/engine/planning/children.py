@@ -1,109 +1,147 @@
-"""Sub-workflows. Planning a parent never locks its child, nor the reverse: they send notices."""
+"""Sub-workflows: what passes between a child run and its *link*, the parent's record for it."""
 
 from typing import Any
 
 from django.utils.translation import gettext as _
 
-from workflows.authoring import fields
-from workflows.engine import lookups
-from workflows.engine.commands.definitions import current_graph
-from workflows.engine.commands.start import new_run
-from workflows.engine.planning.state import RunState
-from workflows.engine.planning.transitions import end, pause, succeed, sweep
-from workflows.engine.scope import Results
+from workflows.engine.core import basis, rewind, stages, transitions
+from workflows.engine.core.new_runs import add_run
+from workflows.engine.core.scope import Results
+from workflows.engine.core.stages import Move
+from workflows.engine.core.state import RunState
+from workflows.engine.nodes.behaviour import StartChild
+from workflows.engine.planning import compensation, rewinding, stopping, values
 from workflows.exceptions import InvalidInput
-from workflows.graph import limits
-from workflows.graph.expressions import evaluate
-from workflows.graph.schema import Child
+from workflows.graph.schema import Change
 from workflows.graph.statuses import Status
 from workflows.graph.values import vet
-from workflows.models import NodeRecord, Run
+from workflows.models import NodeRecord
 from workflows.models.history import HistoryKind
-from workflows.models.nodes import UNDO, node_of
+from workflows.models.nodes import ON_END, UNDO
 from workflows.models.runs import Stage
 
-
-def start(state: RunState, record: NodeRecord, node: Child) -> None:
-    run, graph, scope = state.run, current_graph(node.workflow), state.scope(record)
-    if run.depth >= limits.CHILD_DEPTH:
-        raise InvalidInput(_("Sub-workflows are limited to %d levels.") % limits.CHILD_DEPTH)
-    if graph.header.subject:
-        raise InvalidInput(_("A sub-workflow cannot have a subject. Pass it values as input."))
-    inherited = ("requester_id", "requester_username", "requester_name")
-    origin = {name: getattr(run, name) for name in inherited}
-    origin |= {"parent_id": run.id, "parent_node": record.name, "depth": run.depth + 1}
-    if submitters := (run.feedback or {}).get("submitters"):
-        origin["feedback"] = {"submitters": submitters}
-    input = {name: evaluate(source, scope) for name, source in node.input.items()}
-    if record.child_id and _was_given(lookups.get_run(record.child_id), input):
-        state.changes.notify(record.child_id, {"do": "reopen"})
-    else:
-        record.child_id = new_run(state.changes, graph, input, origin).id
-    record.interrupted = None
-    pause(state, record)
-    state.log(HistoryKind.NODE_PAUSED, record, text=graph.name, data={"run": record.child_id})
+_INHERITED = ("requester_id", "requester_username", "requester_name")
 
 
-def _was_given(child: Run, input: dict[str, Any]) -> bool:
-    """After a retry: whether the node's earlier child run is still about the same thing."""
-    try:
-        return bool(fields.clean(child.graph.header.input, input, _("The input")) == child.input)
-    except InvalidInput:
+def start(state: RunState, link: NodeRecord, action: StartChild) -> None:
+    parent = state.run
+    run = add_run(
+        state.changes,
+        action.graph,
+        action.input,
+        **{name: getattr(parent, name) for name in _INHERITED},
+        parent_id=parent.id,
+        parent_node=link.name,
+        depth=parent.depth + 1,
+    )
+    run.root = parent.outermost
+    state.family.add(run, state)
+    link.child_id = run.id
+    link.child_due_at = state.now
+    transitions.pause(state, link)
+    state.log(HistoryKind.NODE_PAUSED, link, text=run.workflow, data={"run": run.id})
+
+
+def take_up(
+    state: RunState, link: NodeRecord, wave: int | None, *, new_input: dict[str, Any] | None
+) -> bool:
+    """The turn of a link that already has a child run. ``new_input``: its basis has changed."""
+    assert link.child_id
+    child = state.family.member(link.child_id)
+    if not child.run.has_ended and (child.is_stopping or link.interrupted):
+        stopping.cancel_nodes(child, child.graph.nodes)
         return False
+    if new_input not in (None, child.run.input):
+        if not rewinding.force(state, [link], Change.UPSTREAM_ANEW):
+            return False
+        rewinding.forget_ending(child)
+    changed = new_input is not None
+    unsettled = child.nodes() if changed else rewind.unsettled(child)
+    has_result = link.done and child.run.status == Status.SUCCESS
+    transitions.decide(link, wave)
+    transitions.clear_undo(state, link)
+    if has_result and child.run.has_ended and not unsettled:
+        transitions.conclude(state, link, Status.SUCCESS)
+        return True
+    _revive(child)
+    names = [record.name for record in unsettled]
+    rewinding.reopen(child, rewind.at_or_below(child, names), changed=changed)
+    if new_input is not None:
+        values.pass_to_child(child, new_input)
+    link.done = link.has_paused = link.interrupted = link.error = None
+    transitions.pause(state, link)
+    child.replan = True
+    state.family.wake(child)
+    return True
 
 
-def tell_parent(state: RunState) -> None:
-    run = state.run
-    if run.parent_id is None:
+def wake_due(state: RunState, *, include_held: bool) -> None:
+    family = state.family
+    for link in list(state.held_children.values()) if include_held else ():
+        state.save_child_time(link, state.now, held=False)
+    links = state.take_due_children(family.room_for_children)
+    family.room_for_children -= len(links)
+    for child in family.children_of(links):
+        family.wake(child)
+
+
+def is_asked_to_undo(state: RunState) -> bool:
+    assert state.parent
+    undo = state.parent.records.get(state.link.name + UNDO)
+    return undo is not None and undo.status == Status.PAUSED
+
+
+def heed_parent(state: RunState) -> None:
+    assert state.parent
+    link, is_asked = state.link, is_asked_to_undo(state)
+    if link.interrupted and (is_asked or link.status == Status.PAUSED):
+        # One that succeeded, and has nothing to undo, stays as it is.
+        if not state.run.has_ended or compensation.has_anything_to_undo(state):
+            stopping.cancel(state, _("The parent run no longer needs it."))
+    elif is_asked and state.must_undo and stages.is_succeeding(state.run):
+        _revive(state)
+        transitions.reopen(state.parent, link, link.basis or basis.of(state.parent, link.node))
+        transitions.pause(state.parent, link)
+
+
+def report_to_parent(state: RunState) -> None:
+    parent, link, run = state.parent, state.link, state.run
+    assert parent
+    if is_asked_to_undo(state):
+        is_wholly_undone = link.interrupted or run.stage in stages.WINDING_UP
+        if run.has_ended if is_wholly_undone else not state.must_undo:
+            transitions.succeed(parent, parent.records[link.name + UNDO], None)
+    if run.has_ended and link.status == Status.PAUSED:
+        _end_link(parent, link, state)
+    if parent not in state.family.planned or parent.run.stage == Stage.RENEWING:
+        state.family.wake(parent)
+
+
+def _revive(child: RunState) -> None:
+    if child.run.stage != Stage.ENDING:
         return
-    news = {"do": "child_ended", "name": run.parent_node, "child": run.id, "status": run.status}
-    if run.status == Status.SUCCESS:
+    last = child.records.get(ON_END)
+    if not (stages.is_succeeding(child.run) and last and last.status == Status.SUCCESS):
+        rewinding.forget_ending(child)
+    if child.run.has_ended and not stages.is_succeeding(child.run):
+        child.log(HistoryKind.RETRIED)
+    stages.make(child.run, Move.REOPEN)
+
+
+def _end_link(parent: RunState, link: NodeRecord, child: RunState) -> None:
+    status = child.run.status
+    if status == Status.SUCCESS:
         try:
-            news["result"] = vet(Results(state.graph, state.records, ""), _("The child's result"))
+            result = vet(Results(child.graph, child.records, ""), _("The child's result"))
         except InvalidInput as error:
-            news["error"] = str(error)
-    else:
-        errors = ((name, state.records[name].error) for name in state.bad)
-        news["error"] = next((f"{name}: {error}" for name, error in errors if error), None)
-    state.changes.notify(run.parent_id, news)
-
-
-def ended(state: RunState, news: dict[str, Any]) -> None:
-    record, undo = state.records[news["name"]], state.records.get(news["name"] + UNDO)
-    if record.child_id != news["child"]:
+            link.has_paused = True  # its steps are still to be undone
+            transitions.end(parent, link, Status.FAILED, str(error))
+        else:
+            transitions.succeed(parent, link, result)
         return
-    if undo and undo.status == Status.PAUSED:
-        succeed(state, undo, None)
-    elif record.status != Status.PAUSED:
-        return
-    elif "result" in news:
-        succeed(state, record, news["result"])
-    elif news["status"] == Status.SUCCESS:
-        record.has_paused = True  # its steps are still to be undone
-        end(state, record, Status.FAILED, news["error"])
-    else:
-        end(state, record, news["status"], news["error"])
-        if news["status"] == Status.CANCELLED and not record.interrupted:
-            cancel(state, _('The child run of "%s" was cancelled.') % record.name)
-
-
-def heed_parents(state: RunState) -> None:
-    """A cancel comes down by one notice a level. Start nothing while it is on its way."""
-    run = state.run
-    while run.parent_id and state.run.stage not in (Stage.CANCELLING, Stage.ENDING):
-        node, run = node_of(str(run.parent_node)), lookups.get_run(run.parent_id)
-        survives = run.stage == Stage.STOPPED and node in run.graph.survives_stop
-        if run.stage not in (Stage.FORWARD, Stage.CHANGED) and not survives:
-            dismiss(state)
-
-
-def dismiss(state: RunState) -> None:
-    cancel(state, _("The parent run no longer needs it."))
-
-
-def cancel(state: RunState, reason: str) -> None:
-    """Cancel the run on the engine's own account."""
-    if state.run.stage not in (Stage.CANCELLING, Stage.ENDING):
-        state.run.stage = Stage.CANCELLING.value
-        state.log(HistoryKind.CANCELLED, text=reason)
-        sweep(state)
+    errors = ((name, child.records[name].error) for name in child.bad)
+    cause = next((f"{name}: {error}" for name, error in errors if error), None)
+    link.done = link.former = None
+    transitions.end(parent, link, status, cause)
+    if status == Status.CANCELLED and not link.interrupted:
+        stopping.cancel(parent, _('The child run of "%s" was cancelled.') % link.name)

@@ -1,36 +1,41 @@
-"""Undoing finished work, dependents before their parents."""
+"""Undoing work, dependents before their parents.
 
-from workflows.engine.planning.state import RunState
-from workflows.engine.planning.transitions import pause, queue
-from workflows.graph.schema import Child, Step
-from workflows.graph.statuses import Status
+A run that ends badly undoes everything. A run that goes on undoes the records that ``must_undo``.
+"""
+
+from workflows.engine.core import gate, transitions
+from workflows.engine.core.state import RunState
 from workflows.models import NodeRecord
 from workflows.models.nodes import UNDO
 from workflows.models.runs import Stage
 
 
-def is_undone(state: RunState, record: NodeRecord) -> bool:
-    undo = state.records.get(record.name + UNDO)
-    return undo is not None and undo.status == Status.SUCCESS
+def has_anything_to_undo(state: RunState) -> bool:
+    return any(_needs_undoing(state, record) for record in state.records.values())
 
 
 def remaining(state: RunState) -> list[NodeRecord]:
     """What is still to be undone, with the next at the end."""
     if state.to_undo is None:
-        found = [record for record in state.records.values() if _needs_undoing(state, record)]
+        records = state.records if state.run.stage == Stage.ENDING else state.must_undo
+        found = [record for record in records.values() if _needs_undoing(state, record)]
         depth = state.graph.depth
         state.to_undo = sorted(
             found, key=lambda each: (depth[each.node], each.node, each.index or 0)
         )
-    while state.to_undo and is_undone(state, state.to_undo[-1]):
+    while state.to_undo and state.is_undone(state.to_undo[-1]):
         state.to_undo.pop()
     return state.to_undo
 
 
 def undo(state: RunState) -> bool:
     """Start the next compensations. Returns whether all are done."""
+    unsettled = (*state.running.values(), *state.in_doubt.values())
+    if any(each.must_undo and gate.is_finishing(state, each) for each in unsettled):
+        return False
     todo = remaining(state)
     if not todo:
+        _release(state)
         return True
     # Nodes of one depth do not depend on each other, so they are undone together.
     depth, last = state.graph.depth, todo[-1]
@@ -45,23 +50,42 @@ def undo(state: RunState) -> bool:
     return False
 
 
+def awaits_an_answer(state: RunState, record: NodeRecord) -> bool:
+    """Whether only an operator can say if this step, whose call was lost, has to be undone."""
+    if not gate.must_finish(state, record) or record.token is not None:
+        return False
+    if record.is_under_way:
+        return not gate.may_call(state, record)
+    is_being_undone = record.must_undo or (state.run.stage == Stage.ENDING and state.is_stopping)
+    return bool(is_being_undone) and not record.has_effects
+
+
 def _start(state: RunState, record: NodeRecord) -> None:
     undo = state.record(record.name + UNDO)
-    if not undo.is_undecided:
+    if not undo.is_undecided or awaits_an_answer(state, record):
         return
     undo.wave = 0
     if record.child_id:
-        state.changes.notify(record.child_id, {"do": "undo"})
-        pause(state, undo)
+        if state.run.stage == Stage.ENDING:
+            record.interrupted = True  # all of it, not only its forced steps
+            state.changes.save(state.run, record)
+        state.save_child_time(record, state.now, held=False)
+        transitions.pause(state, undo)
     else:
-        queue(state, undo)
+        transitions.queue(state, undo)
+
+
+def _release(state: RunState) -> None:
+    for record in list(state.must_undo.values()):
+        record.must_undo = None
+        state.save(record)
+        if record.child_id and not record.interrupted:
+            transitions.clear_undo(state, record)  # the rest of the child run stands
 
 
 def _needs_undoing(state: RunState, record: NodeRecord) -> bool:
-    node = state.node(record)
-    if record.is_undo or record.items is not None or not record.has_effects:
+    if not record.is_of_a_node or record.is_whole or state.is_undone(record):
         return False
-    if isinstance(node, Step):
-        redone = node.redo is True or state.run.stage != Stage.RENEWING
-        return bool(node.compensate) and redone and not is_undone(state, record)
-    return isinstance(node, Child) and not is_undone(state, record)
+    if record.child_id:
+        return bool(record.must_undo) or record.has_effects
+    return bool(state.node(record).compensation) and bool(record.has_effects or record.in_doubt)

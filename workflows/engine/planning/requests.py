@@ -1,8 +1,7 @@
 """Opening an approval request, and chasing it: reminders, escalation, and too few approvers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.db.models import Q
 from django.utils.translation import gettext as _
@@ -10,47 +9,61 @@ from django.utils.translation import gettext as _
 from workflows.approvals import naming
 from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
-from workflows.engine.planning.state import RunState, earliest
+from workflows.engine.core.state import RunState, earliest
+from workflows.engine.nodes.behaviour import AskPeople
 from workflows.engine.planning.waits import open_wait
-from workflows.graph.expressions import evaluate, fill
 from workflows.graph.schema import Approval
-from workflows.graph.values import vet
-from workflows.models import Approver, Decision, NodeRecord, Wait
+from workflows.graph.statuses import Status
+from workflows.models import Approver, Decision, NodeRecord, Run, Wait
 from workflows.models.approvals import Role
 from workflows.models.history import HistoryKind
 from workflows.notifications.happenings import Happening, Kind
+
+Roles = list[tuple[str, Role]]
 
 _RECOUNT = timedelta(days=1)  # approvers can leave while a request waits
 _RECOUNT_WHILE_SHORT = timedelta(minutes=1)
 
 
-def ask(state: RunState, record: NodeRecord, node: Approval, called: Mapping[str, Any]) -> None:
-    """``called``: the principals that each of the node's ``call:`` handlers gave."""
-    scope = state.scope(record)
-    named = {option: naming.resolve(each, scope, called) for option, each in node.people.items()}
-    initial = {name: evaluate(f.initial, scope) for name, f in node.fields.items() if f.initial}
-    roles = [(principal, Role.APPROVER) for principal in named["approvers"]]
-    roles += [(principal, Role.EXCLUDED) for principal in naming.widened(named["exclude"])]
-    roles += _barred(state, node)
+def ask(state: RunState, record: NodeRecord, action: AskPeople) -> None:
+    node = state.graph.approvals[record.node]
+    roles = roles_of(node, action, [each.run for each in state.lineage()])
+    roles += [(key, Role.UPSTREAM) for key in _earlier_approvers(state, node)]
     wait = open_wait(
         state,
         record,
         Wait.Kind.APPROVAL,
-        description=fill(node.description, scope) if node.description else None,
-        item=scope["item"],
-        initial=vet(initial, _("An initial value")) if initial else None,
-        escalate_to=named["escalate_to"] or None,
+        description=action.description,
+        item=state.item(record),
+        initial=action.initial,
+        escalate_to=action.escalate_to or None,
         deadline=_after(state, node.timeout),
         remind_at=_after(state, node.remind_every),
         escalate_at=_after(state, node.escalate_after),
     )
     request = Request(state.run, wait)
     _add(state, request, roles)
-    voters = request.still_to_vote(state.directory)
-    wait.quorum = max(len(voters), 1) if node.quorum == "all" else node.quorum
+    voters = request.still_to_vote(state.family.directory)
+    wait.quorum = quorum_of(node, voters)
     _count(state, request, voters)
     state.track(wait)
     _tell(state, wait, HistoryKind.REQUESTED, "approval_requested", voters)
+
+
+def roles_of(node: Approval, action: AskPeople, lineage: list[Run]) -> Roles:
+    """Who is asked, and who is barred. ``lineage``: the run, and then its parents."""
+    roles = [(principal, Role.APPROVER) for principal in action.approvers]
+    roles += [(principal, Role.EXCLUDED) for principal in action.excluded]
+    if not node.allow_requester:
+        if lineage[0].requester_id is not None:
+            roles.append((f"user:{lineage[0].requester_id}", Role.REQUESTER))
+        for run in lineage:
+            roles += [(key, Role.REQUESTER) for key in (run.feedback or {}).get("submitters", ())]
+    return roles
+
+
+def quorum_of(node: Approval, voters: list[Person]) -> int:
+    return max(len(voters), 1) if node.quorum == "all" else node.quorum
 
 
 def chase(state: RunState, wait: Wait) -> None:
@@ -58,11 +71,14 @@ def chase(state: RunState, wait: Wait) -> None:
     if due_at is None or due_at > state.now:
         return
     request, was_short = Request.load(state.run, wait), bool(wait.shortfall)
-    voters = asked = request.still_to_vote(state.directory)
+    voters = asked = request.still_to_vote(state.family.directory)
     if wait.escalate_at and wait.escalate_at <= state.now:
         wait.escalate_at = None
         _add(state, request, [(principal, Role.APPROVER) for principal in wait.escalate_to or ()])
-        voters, known = request.still_to_vote(state.directory), {person.key for person in asked}
+        voters, known = (
+            request.still_to_vote(state.family.directory),
+            {person.key for person in asked},
+        )
         new = [person for person in voters if person.key not in known]
         _tell(state, wait, HistoryKind.ESCALATED, "approval_escalated", new)
     _count(state, request, voters)
@@ -75,23 +91,25 @@ def chase(state: RunState, wait: Wait) -> None:
     state.changes.save(state.run, wait)
 
 
-def _barred(state: RunState, node: Approval) -> Iterator[tuple[str, Role]]:
-    run = state.run
-    if not node.allow_requester:
-        requester = [] if run.requester_id is None else [f"user:{run.requester_id}"]
-        for key in (*requester, *(run.feedback or {}).get("submitters", ())):
-            yield key, Role.REQUESTER
-    if node.distinct_from:
-        nodes = Q()
-        for name in node.distinct_from:
-            nodes |= Q(node=name) | Q(node__startswith=f"{name}[")
-        waits = Wait.objects.filter(nodes, run_id=run.id, round=run.round)
-        votes = Decision.objects.filter(wait__in=waits, verdict=Decision.Verdict.APPROVED)
-        for pair in votes.values_list("actor", "voter"):
-            yield from ((key, Role.UPSTREAM) for key in pair)
+def _earlier_approvers(state: RunState, node: Approval) -> Iterator[str]:
+    """Who said yes in the standing request of each ``distinct_from`` node, whatever its round."""
+    if not node.distinct_from:
+        return
+    standing, nodes = set(), Q()
+    for whole in map(state.record, node.distinct_from):
+        if whole.status not in (Status.SKIPPED, Status.WAIVED):
+            standing |= {whole.name, *whole.item_names}
+        nodes |= Q(node=whole.name) | Q(node__startswith=f"{whole.name}[")
+    waits = Wait.objects.filter(nodes, run_id=state.run.id).order_by("revision", "opened_at")
+    latest = {name: key for name, key in waits.values_list("node", "id") if name in standing}
+    votes = Decision.objects.filter(wait__in=waits.order_by(), verdict=Decision.Verdict.APPROVED)
+    requests = set(latest.values())
+    for request, actor, voter in votes.values_list("wait_id", "actor", "voter"):
+        if request in requests:
+            yield from (actor, voter)
 
 
-def _add(state: RunState, request: Request, roles: list[tuple[str, Role]]) -> None:
+def _add(state: RunState, request: Request, roles: Roles) -> None:
     present = {(each.principal, each.role) for each in request.approvers}
     request.approvers += [
         state.changes.add(Approver, wait_id=request.wait.id, principal=principal, role=role.value)

@@ -2,13 +2,11 @@
 
 from datetime import timedelta
 
-from django.utils.translation import gettext as _
-
-from workflows.engine import matching
-from workflows.engine.planning import attempts, requests
-from workflows.engine.planning.state import RunState
-from workflows.engine.planning.transitions import end, interrupt, queue, succeed
-from workflows.graph.schema import Step
+from workflows.engine import nodes
+from workflows.engine.core import matching, transitions
+from workflows.engine.core.state import RunState
+from workflows.engine.nodes.behaviour import Finish
+from workflows.engine.planning import actions, attempts, requests
 from workflows.graph.statuses import Status
 from workflows.models import NodeRecord, Notice, Wait
 
@@ -37,40 +35,25 @@ def pass_time(state: RunState) -> None:
 def resume(state: RunState) -> None:
     while state.closed:
         wait = state.closed.popleft()
-        record = state.records.get(wait.node)
-        current = record is not None and record.wait_id == wait.id
-        if current and record is not None and record.status != Status.PAUSED:
-            continue  # set aside for a new round; `nodes.start` brings it back
         if state.waits.pop(wait.id, None) and wait.kind == Wait.Kind.APPROVAL:
             state.changes.retire(wait)
-        if current and record is not None:
+        record = state.records.get(wait.node)
+        if record is not None and record.wait_id == wait.id:
             record.wait_id = None
             _resume(state, record, wait)
 
 
 def _resume(state: RunState, record: NodeRecord, wait: Wait) -> None:
-    match wait.status:
-        case Wait.Status.APPROVED | Wait.Status.PASSED:
-            succeed(state, record, wait.result)
-        case Wait.Status.SET:
-            outcome = next(iter(state.graph.nodes[record.node].outcomes), None)
-            succeed(state, record, wait.result["data"], outcome=outcome)
-        case Wait.Status.REJECTED:
-            record.result = wait.result
-            end(state, record, Status.REJECTED)
-        case Wait.Status.TIMED_OUT:
-            _give_up(state, record, wait, Status.TIMED_OUT, _("The deadline passed."))
-        case Wait.Status.RECEIVED if wait.result["error"] is not None:
-            _give_up(state, record, wait, Status.FAILED, wait.result["error"])
-        case Wait.Status.RECEIVED if isinstance(state.node(record), Step):
-            record.event = {"name": wait.result["name"], "data": wait.result["data"]}
-            queue(state, record)
-        case Wait.Status.RECEIVED:
-            succeed(state, record, wait.result["data"], outcome=wait.result["name"])
-        case _:
-            interrupt(state, record)
-
-
-def _give_up(state: RunState, record: NodeRecord, wait: Wait, status: Status, error: str) -> None:
-    record.event = None  # any further attempt starts from the top
-    attempts.fail(state, record, error, final=not wait.start_over, status=status)
+    if wait.status == Wait.Status.CANCELLED:
+        transitions.end(state, record, Status.CANCELLED)
+        return
+    if wait.status in (Wait.Status.SENT_BACK, Wait.Status.WITHDRAWN):
+        transitions.withdraw(state, record)
+        return
+    node = state.node(record)
+    action = nodes.behaviour_of(node).wait_closed(node, wait)
+    if isinstance(action, Finish) and action.error is not None:
+        record.event = None  # any further attempt starts from the top
+        attempts.fail(state, record, action.error, final=not wait.start_over, status=action.status)
+    else:
+        actions.carry_out(state, record, action)

@@ -1,36 +1,37 @@
 """Opening waits, for any kind of node."""
 
 import uuid
-from datetime import timedelta
 from typing import Any
 
 from workflows.authoring.fields import label_of
-from workflows.engine.planning.state import RunState
-from workflows.engine.planning.transitions import pause
-from workflows.engine.scope import TITLE_LENGTH
+from workflows.engine.core.scope import TITLE_LENGTH, scope_of
+from workflows.engine.core.state import RunState
+from workflows.engine.core.transitions import pause
+from workflows.engine.nodes.behaviour import AwaitEvent, AwaitTime
 from workflows.graph.expressions import fill
 from workflows.graph.values import scrub
 from workflows.models import NodeRecord, Notice, Wait
 from workflows.models.history import HistoryKind
-from workflows.models.waits import address_of
 
 
 def open_wait(state: RunState, record: NodeRecord, kind: str, **details: Any) -> Wait:
-    written = state.graph.nodes[record.node].title
-    title = fill(written, state.scope(record)) if written else label_of(record.node)
+    run, written = state.run, state.node(record).title
+    title = fill(written, scope_of(state, record).variables) if written else label_of(record.node)
     wait = state.changes.add(
         Wait,
         id=uuid.uuid4(),
-        run_id=state.run.id,
+        run_id=run.id,
+        root_id=run.root_id,
         node=record.name,
-        round=state.run.round,
+        round=run.round,
+        values_number=run.values_number,
         kind=str(kind),
         status=Wait.Status.OPEN.value,
         title=scrub(title, TITLE_LENGTH),
         opened_at=state.now,
         **details,
     )
-    state.changes.save(state.run, wait)
+    state.changes.save(run, wait)
     state.track(wait)
     record.wait_id = wait.id
     pause(state, record)
@@ -39,29 +40,34 @@ def open_wait(state: RunState, record: NodeRecord, kind: str, **details: Any) ->
     return wait
 
 
-def await_event(
-    state: RunState,
-    record: NodeRecord,
-    events: list[str],
-    key: str | None,
-    timeout: timedelta | None,
-    *,
-    start_over: bool | None = None,
-) -> None:
-    address = address_of(run_id=state.run.id, key=key)
-    deadline = None if timeout is None else state.now + timeout
-    details = {"events": events, "address": address, "start_over": start_over}
-    open_wait(state, record, Wait.Kind.EVENT, deadline=deadline, **details)
-    state.changes.add(Notice, address=address, due_at=state.now)
+def await_event(state: RunState, record: NodeRecord, action: AwaitEvent) -> None:
+    record.awaited = action.address
+    open_wait(
+        state,
+        record,
+        Wait.Kind.EVENT,
+        events=action.names,
+        address=action.address,
+        start_over=action.start_over,
+        deadline=None if action.timeout is None else state.now + action.timeout,
+    )
+    state.changes.add(Notice, address=action.address, due_at=state.now)
+
+
+def await_time(state: RunState, record: NodeRecord, action: AwaitTime) -> None:
+    record.awaited = action.awaited
+    open_wait(state, record, Wait.Kind.TIMER, deadline=action.until or state.now + action.delay)
 
 
 def await_again(state: RunState, record: NodeRecord) -> bool:
     """Take up a pause that was cancelled and not undone: the part before it must not run twice."""
     if not record.has_paused or record.event is not None:
         return False
-    last = Wait.objects.filter(run_id=record.run_id, node=record.name).order_by("revision").last()
+    last = state.changes.last_wait(record) or (
+        Wait.objects.filter(run_id=record.run_id, node=record.name).order_by("revision").last()
+    )
     if last is None or last.status != Wait.Status.CANCELLED:
         return False
     timeout = last.deadline - last.opened_at if last.deadline else None
-    await_event(state, record, last.events, last.key, timeout, start_over=last.start_over)
+    await_event(state, record, AwaitEvent(last.events, last.address, timeout, last.start_over))
     return True

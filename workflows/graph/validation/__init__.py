@@ -8,7 +8,7 @@ from typing import Any
 
 from workflows.exceptions import DefinitionError, Problem
 from workflows.graph.structure import Graph
-from workflows.graph.validation import edges, nodes, references, shape
+from workflows.graph.validation import edges, nodes, redo, references, shape
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def check(document: Any, *extra: Callable[[Graph], Iterable[Problem]]) -> Graph:
         message = f"these nodes form a cycle: {' → '.join(cycle)}. Remove one of the edges."
         found += [Problem(("nodes", cycle[0]), message), *references.problems(graph, cyclic=True)]
     else:
-        found += [*edges.unsafe(graph), *references.problems(graph)]
+        found += [*edges.unsafe(graph), *redo.problems(graph), *references.problems(graph)]
     for more in extra:
         found += more(graph)
     # An option of the wrong shape was left out above; do not report it again as missing.

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from workflows.exceptions import Problem
-from workflows.graph.schema import Step
 from workflows.graph.statuses import STOPPING
 from workflows.graph.structure import Graph, edges_into
 from workflows.graph.validation.spelling import suggest
@@ -42,13 +41,6 @@ def unsafe(graph: Graph) -> Iterator[Problem]:
                 upstream = [each for each in graph.approvals if graph.is_upstream(each, of=name)]
                 message = f'"{other}" is not an approval upstream. {suggest(other, upstream)}'
                 yield Problem(("nodes", name, "distinct_from"), message)
-    for name, step in graph.nodes.items() if graph.has_rounds else ():
-        if isinstance(step, Step) and step.redo is None and name in graph.above_approval:
-            message = (
-                "this workflow can have rounds, so a step upstream of an approval must state "
-                "`redo: true` (run again in a new round) or `redo: false` (keep its result)."
-            )
-            yield Problem(("nodes", name, "redo"), message)
 
 
 def _unhandled_endings(graph: Graph) -> Iterator[Problem]:

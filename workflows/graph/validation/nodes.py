@@ -43,9 +43,12 @@ def _node(node: Node) -> Iterator[tuple[str, str]]:
             yield "hold_on_failure", "a failure is either held or tolerated. Remove one."
         case Timer() if (node.delay is None) == (node.until is None):
             yield "delay", "a timer needs either `delay` or `until`. Give exactly one."
-        case Event() if len(node.event) > 1:
-            for name in sorted(set(node.event) & {Status.SUCCESS, *BAD_ENDINGS}):
-                yield "event", f'an edge would read "{name}" as a status. Rename the event.'
+        case Event():
+            if node.key and "redo" in node.model_fields_set:
+                yield "redo", "an event with a `key` is awaited again when that changes. Remove it."
+            if len(node.event) > 1:
+                for name in sorted(set(node.event) & {Status.SUCCESS, *BAD_ENDINGS}):
+                    yield "event", f'an edge would read "{name}" as a status. Rename the event.'
         case Choice():
             if node.when:
                 yield "when", "a choice has no `when`. Make the condition one of its cases."

@@ -1,7 +1,7 @@
 """Expressions that do not parse, or that name something which will not be there."""
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from workflows.exceptions import Problem
 from workflows.graph import expressions, limits
@@ -27,18 +27,6 @@ def problems(graph: Graph, *, cyclic: bool = False) -> Iterator[Problem]:
             has_item = bool(getattr(node, "for_each", None)) and path[0] not in ("when", "for_each")
             for message in _faults(source, graph, name, has_item=has_item, cyclic=cyclic):
                 yield Problem(("nodes", name, *path), message)
-
-
-def reads_any(graph: Graph, name: str, others: Collection[str]) -> bool:
-    """Whether the node's expressions may read the result of one of these nodes."""
-    for _path, source in _expressions(graph.nodes[name]):
-        for part in ast.walk(ast.Expression(expressions.parse(source))):
-            if any(getattr(each, "id", "") == "results" for each in ast.iter_child_nodes(part)):
-                key = _key(part)
-                read = others if key is None else [key] if key in others else []
-                if any(graph.is_upstream(each, of=name) for each in read):
-                    return True
-    return False
 
 
 def _key(part: ast.AST) -> str | None:

@@ -11,7 +11,7 @@ from django.utils.translation import ngettext
 
 from workflows.authoring import registry
 from workflows.engine.commands import definitions
-from workflows.engine.transactions import atomically
+from workflows.engine.core.transactions import atomically
 from workflows.exceptions import DefinitionError, Problem
 from workflows.graph import documents, json_schema, limits
 from workflows.graph.validation import without_collecting

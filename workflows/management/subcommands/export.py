@@ -7,8 +7,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from tqdm import tqdm
 
-from workflows.engine import lookups
-from workflows.engine.commands.definitions import current_graph
+from workflows.engine.core import locks
+from workflows.engine.core.versions import current_graph
 from workflows.management.arguments import Add, Options, moment
 from workflows.management.terminal import Terminal, as_json, printable
 from workflows.models import HistoryEntry, Run
@@ -59,7 +59,7 @@ def _entries(options: Options) -> QuerySet[Any]:
     name, run = options["workflow"], options["run"]
     filters = {
         "workflow": None if name is None else current_graph(name).name,
-        "run": None if run is None else lookups.get_run(run).id,
+        "run": None if run is None else locks.get_run(run).id,
         "at__gte": options["since"],
         "at__lt": options["before"],
     }

@@ -1,6 +1,6 @@
 from django.utils.translation import gettext as _
 
-from workflows.engine.commands.definitions import current_graph
+from workflows.engine.core.versions import current_graph
 from workflows.graph import drawing
 from workflows.management.arguments import Add, Options
 from workflows.management.terminal import Terminal, printable

@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from workflows import clock
 from workflows.engine import purging
-from workflows.engine.commands.definitions import current_graph
+from workflows.engine.core.versions import current_graph
 from workflows.exceptions import WorkflowError
 from workflows.management.arguments import Add, Options, duration
 from workflows.management.terminal import Terminal

@@ -5,8 +5,8 @@ from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.utils.translation import gettext as _
 
 from workflows.engine import due, reading
-from workflows.engine.commands.definitions import current_graph
 from workflows.engine.commands.start import start
+from workflows.engine.core.versions import current_graph
 from workflows.exceptions import InvalidInput, NotFound
 from workflows.graph.values import vet_text
 from workflows.management.arguments import Add, Options, read_value, where

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from workflows.engine.changes import Changes
+from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.models import Event, HistoryEntry, Run, Wait, sql
 
 LINE = ("opened_at", "node", "id")  # the order in which waits take events
@@ -47,7 +47,7 @@ def propose(addresses: Collection[str]) -> list[Match]:
     return matches
 
 
-def apply(changes: Changes, matches: list[Match], runs: Mapping[UUID, Run]) -> set[str]:
+def apply(changes: UnitOfWork, matches: list[Match], runs: Mapping[UUID, Run]) -> set[str]:
     """Make the matches that still hold under lock. Returns the addresses to look at again."""
     if not matches:
         return set()
@@ -88,7 +88,7 @@ def _unused(addresses: Collection[str]) -> list[Event]:
     return events.select(f"{where} AND used_at IS NULL ORDER BY created_at, id", params)
 
 
-def _receive(changes: Changes, run: Run, wait: Wait, event: Event) -> None:
+def _receive(changes: UnitOfWork, run: Run, wait: Wait, event: Event) -> None:
     wait.result = {"name": event.name, "data": event.data, "error": event.error}
     changes.close(run, wait, Wait.Status.RECEIVED)
     changes.instruct(run)

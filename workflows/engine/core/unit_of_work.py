@@ -10,6 +10,8 @@ from django.db import transaction
 from workflows import clock, signals
 from workflows.approvals import people
 from workflows.approvals.people import Person
+from workflows.engine.core import instructions
+from workflows.engine.core.instructions import Instruction, Look
 from workflows.models import Approver, HistoryEntry, NodeRecord, Notice, Run, Wait, sql
 from workflows.models.sql import M, Statement
 from workflows.notifications import outbox
@@ -20,7 +22,7 @@ logger = logging.getLogger("workflows.history")
 CHANNEL = "workflows"
 _RUN_PROGRESS = (
     *("status", "reason", "stage", "outcome", "ended_at", "live_key"),
-    *("due_at", "pending", "needs", "revision"),
+    *("due_at", "instructions", "needs", "revision"),
 )
 _WAIT_PROGRESS = (
     *("status", "closed_at", "closed_by", "result", "approvals", "rejections"),
@@ -28,7 +30,7 @@ _WAIT_PROGRESS = (
 )
 
 
-class Changes:
+class UnitOfWork:
     def __init__(self) -> None:
         self.now = clock.now()
         self.happenings: list[Happening] = []
@@ -37,7 +39,9 @@ class Changes:
         self._retired: list[UUID] = []
         self._runs: dict[UUID, Run] = {}
         self._waits: dict[UUID, Wait] = {}
+        self._last_waits: dict[tuple[UUID, str], Wait] = {}
         self._records: dict[tuple[UUID, str], NodeRecord] = {}
+        self._ours: set[tuple[UUID, str]] = set()  # records that no handler can be reporting on
 
     def add(self, model: type[M], **values: Any) -> M:
         row = sql.table(model).new(**values)
@@ -52,30 +56,45 @@ class Changes:
         for row in rows:
             row.revision = run.revision
             if isinstance(row, Wait):
-                self._waits[row.id] = row
+                self._waits[row.id] = self._last_waits[run.id, row.node] = row
             else:
                 self._records[run.id, row.name] = row
+                if row.token is None:
+                    self._ours.add((run.id, row.name))
 
     def save_columns(self, run: Run, *names: str) -> None:
         """Also write columns of a locked run that seldom change."""
         self.save(run)
         self.statements.append(sql.table(Run).update(run, names))
 
-    def instruct(self, run: Run, instruction: dict[str, Any] | None = None) -> None:
-        """Make a locked run due, with something for the planner to do."""
-        if instruction:
-            run.pending = [*(run.pending or ()), instruction]
-        run.due_at = min(run.due_at or self.now, self.now)
+    def instruct(self, run: Run, instruction: Instruction | None = None) -> None:
+        """Have a worker plan a locked run, with something for it to do first."""
+        root = run.outermost
+        if instruction is None and run is not root:
+            instruction = Look(run.id)
         self.save(run)
+        self.pass_on(root, instructions.write(instruction) if instruction else None)
 
-    def notify(self, run_id: UUID, instruction: dict[str, Any] | None = None) -> None:
-        """As ``instruct``, for a run whose lock we do not hold."""
-        self.add(Notice, run_id=run_id, instruction=instruction, due_at=self.now)
+    def pass_on(self, root: Run, stored: dict[str, Any] | None) -> None:
+        """Make a locked root due, with an instruction in its stored form."""
+        if stored:
+            root.instructions = [*(root.instructions or ()), stored]
+        root.due_at = min(root.due_at or self.now, self.now)
+        self.save(root)
+
+    def notify(self, root_id: UUID, instruction: Instruction) -> None:
+        """As ``instruct``, for a family whose lock we do not hold."""
+        stored = instructions.write(instruction)
+        self.add(Notice, run_id=root_id, instruction=stored, due_at=self.now)
 
     def close(self, run: Run, wait: Wait, status: str, by: str | None = None) -> None:
         wait.status, wait.closed_at, wait.closed_by = status, self.now, by
         wait.shortfall = None
         self.save(run, wait)
+
+    def last_wait(self, record: NodeRecord) -> Wait | None:
+        """The newest of the record's waits that this transaction has changed, if any."""
+        return self._last_waits.get((record.run_id, record.name))
 
     def retire(self, wait: Wait) -> None:
         """Take a closed request out of the index that inboxes read."""
@@ -140,15 +159,23 @@ class Changes:
         waits = [wait for key, wait in self._waits.items() if key not in fresh]
         yield from _update(Wait, waits, _WAIT_PROGRESS)
         yield from _update(Run, list(self._runs.values()), _RUN_PROGRESS)
-        if self._records:
-            records = sql.table(NodeRecord)
-            yield from records.save(self._records.values(), tuple(records.fields))
+        yield from self._record_statements()
         approvers = sql.table(Approver)
         for first in range(0, len(self._retired), 10_000):
             where, params = approvers.among("wait_id", self._retired[first : first + 10_000])
             current = approvers.columns["current"]
             yield f"UPDATE {approvers.name} SET {current} = FALSE WHERE {where}", params
         yield from self.statements
+
+    def _record_statements(self) -> Iterator[Statement]:
+        table = sql.table(NodeRecord)
+        ours = [row for key, row in self._records.items() if key in self._ours]
+        if ours:
+            yield from table.save(ours, tuple(table.fields))
+        # A running handler may have committed its report since we read the row.
+        if len(ours) < len(self._records):
+            running = [row for key, row in self._records.items() if key not in self._ours]
+            yield from table.save(running, tuple(name for name in table.fields if name != "report"))
 
 
 def _update(model: type[M], rows: list[M], columns: tuple[str, ...]) -> Iterator[Statement]:

@@ -10,9 +10,11 @@ from django.db.models.signals import post_delete, post_save
 
 from workflows import conf
 from workflows.authoring import registry
-from workflows.engine.changes import Changes
+from workflows.engine.core.instructions import CompareSubject
+from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.graph.structure import Graph
 from workflows.models import Run
+from workflows.models.subjects import relatives_of
 
 _watched: set[str] = set()
 
@@ -33,18 +35,17 @@ def watch(graph: Graph) -> None:
 def _watch(label: str) -> None:
     # Model by model: a listener on every model would turn off Django's fast deletes.
     if label not in _watched:
-        concrete = apps.get_model(label)._meta.concrete_model or Model
-        for model in apps.get_models():
-            if model._meta.concrete_model is concrete:
-                post_save.connect(_touched, model)
-                post_delete.connect(_touched, model)
+        for model in relatives_of(apps.get_model(label)):
+            post_save.connect(_touched, model)
+            post_delete.connect(_touched, model)
         _watched.add(label)
 
 
 def _touched(instance: Model, using: str, created: bool = False, **kwargs: Any) -> None:
-    if created or using != DEFAULT_DB_ALIAS:
+    # A new row of a child model may have been saved over an existing row of its parent.
+    if (created and not instance._meta.parents) or using != DEFAULT_DB_ALIAS:
         return
-    changes = Changes()
+    changes = UnitOfWork()
     for run_id in Run.objects.about(instance).filter(ended_at=None).values_list("id", flat=True):
-        changes.notify(run_id)
+        changes.notify(run_id, CompareSubject())
     changes.write(wake=True)

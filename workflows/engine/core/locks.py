@@ -8,7 +8,6 @@ from django.utils.translation import gettext as _
 
 from workflows.approvals.requests import Request
 from workflows.exceptions import Conflict, NotFound
-from workflows.graph.statuses import Status
 from workflows.graph.values import scrub
 from workflows.models import Approver, Run, Wait, sql
 
@@ -41,32 +40,29 @@ def get_run(given: RunRef, lock: sql.Lock = "") -> Run:
 
 
 def lock_run(given: RunRef) -> Run:
-    return get_run(given, "wait")
+    """Lock the run's family. Its ``outermost`` is the locked root."""
+    run = get_run(given)
+    root = get_run(run.root_id or run.id, "wait")
+    return with_children([root], [run.id])[run.id]
 
 
-def lineage(run: Run) -> list[Run]:
-    """The run and its parents, ending with the outermost: the only one that can have a subject."""
-    runs = [run]
-    while parent_id := runs[-1].parent_id:
-        runs.append(get_run(parent_id))
-    return runs
-
-
-def lock_children(run: Run) -> list[Run]:
-    """The child runs that a locked run is waiting for."""
-    if not any(node.type == "workflow" for node in run.graph.nodes.values()):
-        return []
-    waiting = run.nodes.filter(status=Status.PAUSED.value, child_id__isnull=False)
-    runs = sql.table(Run)
-    where, params = runs.among("id", waiting.values_list("child_id", flat=True))
-    return runs.select(f"{where} ORDER BY id", params, "wait")
+def with_children(roots: list[Run], run_ids: Collection[UUID]) -> dict[UUID, Run]:
+    """These locked roots, and those of ``run_ids`` that are in their families, by id."""
+    found = {root.id: root for root in roots}
+    if wanted := [key for key in run_ids if key not in found]:
+        runs = sql.table(Run)
+        for child in runs.select(*runs.among("id", wanted)):
+            if child.root_id in found:
+                child.root = found[child.root_id]
+                found[child.id] = child
+    return found
 
 
 def lock_requests(ids: Collection[UUID | None]) -> dict[UUID | None, Request]:
-    """Lock the runs of these approvals, in id order, and only then read the requests."""
+    """Lock the roots of these approvals, in id order, and only then read the requests."""
     runs, waits, approvers = sql.table(Run), sql.table(Wait), sql.table(Approver)
     where, params = waits.among("id", ids)
-    owners = f"SELECT run_id FROM {waits.name} WHERE {where}"
+    owners = f"SELECT COALESCE(root_id, run_id) FROM {waits.name} WHERE {where}"
     if sql.database().vendor == "postgresql":
         mine: sql.Statement = (f"id = ANY(ARRAY({owners}))", params)
     else:  # MySQL's subquery would lock the wait before the run, the reverse of everybody else
@@ -78,15 +74,17 @@ def lock_requests(ids: Collection[UUID | None]) -> dict[UUID | None, Request]:
             approvers.query(*approvers.among("wait_id", ids)),
         ]
     )
-    by_id = {run.id: run for run in runs.read(locked)}
-    pairs = [(by_id[wait.run_id], wait) for wait in waits.read(found) if wait.run_id in by_id]
+    asked = waits.read(found)
+    by_id = with_children(runs.read(locked), {wait.run_id for wait in asked})
+    pairs = [(by_id[wait.run_id], wait) for wait in asked if wait.run_id in by_id]
     return {each.wait.id: each for each in Request.load_many(pairs, approvers.read(named))}
 
 
-def open_waits(run: Run) -> list[Wait]:
+def open_waits(run_ids: Collection[UUID]) -> list[Wait]:
     waits = sql.table(Wait)
+    where, params = waits.among("run_id", run_ids)
     # By `closed_at`, so that no database prefers the index of all open waits.
-    return waits.select("run_id = %s AND closed_at IS NULL", [waits.param("run_id", run.id)])
+    return waits.select(f"{where} AND closed_at IS NULL", params)
 
 
 def require_live(run: Run) -> None:

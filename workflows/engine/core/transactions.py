@@ -1,6 +1,7 @@
 import random
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from django.db import DatabaseError, DataError, IntegrityError, transaction
@@ -20,17 +21,25 @@ def atomically(work: Callable[[], T]) -> T:
     database = sql.database()
     ours = not database.in_atomic_block
     give_up = time.monotonic() + _PATIENCE
+    committed: list[bool] = []
     while True:
         try:
             with transaction.atomic():
+                if ours:  # first, since another callback's error must not make us repeat the work
+                    transaction.on_commit(lambda: committed.append(True))
                 if not database.features.has_select_for_update:
                     # SQLite waits for its write lock only if a transaction writes before it reads.
                     sql.execute([(f"DELETE FROM {sql.table(Run).name} WHERE 0", [])])
                 return work()
         except DatabaseError as error:
-            if not ours or not is_contention(error) or time.monotonic() > give_up:
+            if not ours or committed or not is_contention(error) or time.monotonic() > give_up:
                 raise
             time.sleep(random.uniform(0, 0.02))
+
+
+def shielded() -> AbstractContextManager[object]:
+    """Around the host's code: its database error must not break a transaction that is open."""
+    return transaction.atomic() if sql.database().in_atomic_block else nullcontext()
 
 
 def is_contention(error: BaseException) -> bool:

@@ -6,12 +6,11 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
-
 from workflows import clock, conf
 from workflows.authoring import registry
-from workflows.engine.changes import Changes
-from workflows.engine.transactions import atomically
+from workflows.engine.core.instructions import TakeOver
+from workflows.engine.core.transactions import atomically
+from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.models import NodeRecord, Run, Worker, sql
 
 
@@ -25,22 +24,26 @@ def renew(pids: Mapping[UUID, int]) -> None:
     sql.execute(list(workers.save(rows, ("handlers", "seen_at"))))
 
 
-def claimed(now: datetime) -> QuerySet[NodeRecord]:
-    """The steps that workers have, found by index: their runs are due in about one lease."""
+def holders(now: datetime) -> set[tuple[UUID, UUID, UUID]]:
+    """Each worker that has a step, with the step's root and its run."""
+    # Found by index: such a root is due in about one lease.
     horizon = now + 2 * conf.duration("LEASE") + timedelta(seconds=1)  # due times are rounded up
     soon = Run.objects.filter(due_at__lte=horizon)
-    return NodeRecord.objects.filter(run__in=soon, worker_id__isnull=False)
+    claimed = NodeRecord.objects.filter(worker_id__isnull=False)
+    in_roots = claimed.filter(run__in=soon).values_list("worker_id", "run_id", "run_id")
+    in_children = claimed.filter(run__root__in=soon).values_list("worker_id", "run__root", "run_id")
+    return {*in_roots, *in_children}  # type: ignore[arg-type]
 
 
 def release(worker_ids: Collection[UUID]) -> None:
     """These workers are gone: their steps need not wait for the lease to run out."""
 
     def work() -> None:
-        changes = Changes()
+        changes = UnitOfWork()
         Worker.objects.filter(id__in=worker_ids).delete()
-        held = claimed(changes.now).filter(worker_id__in=worker_ids)
-        for run_id, worker_id in set(held.values_list("run_id", "worker_id")):
-            changes.notify(run_id, {"do": "take_over", "worker": worker_id})
+        for worker_id, root_id, run_id in holders(changes.now):
+            if worker_id in worker_ids:
+                changes.notify(root_id, TakeOver(run_id, worker_id))
         changes.write(wake=True)
 
     atomically(work)

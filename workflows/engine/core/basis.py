@@ -1,0 +1,47 @@
+"""What a node rests on: its run's values, every result upstream, and the same of each outer run.
+
+A node that is decided always rests on what is there now, because whatever changes one of those
+things first reopens the nodes that rest on it. So a basis is worked out only at that moment, and
+compared when the node's turn comes again. A run that is never rewound hashes nothing.
+"""
+
+from workflows.engine.core.scope import copy_in, result_of
+from workflows.engine.core.state import RunState
+from workflows.graph.values import digest
+from workflows.models import NodeRecord
+
+CHANGED = "changed"  # a basis that equals no other
+
+
+def of(state: RunState, node: str) -> str:
+    outer = state.parent and of(state.parent, state.link.node)
+    upstream = [_ending_digest(state, parent) for parent in state.graph.parents(node)]
+    return digest([_values_digest(state), upstream, outer])
+
+
+def has_changed(state: RunState, record: NodeRecord) -> bool:
+    return record.basis is not None and record.basis != of(state, record.node)
+
+
+def _values_digest(state: RunState) -> str:
+    run = state.run
+    if state.values_digest is None or state.values_digest[0] != run.values_number:
+        state.values_digest = (run.values_number, digest([run.input, copy_in(run).digest]))
+    return state.values_digest[1]
+
+
+def _ending_digest(state: RunState, node: str) -> str:
+    """Of the node's ending and result, and of its parents' digests. Each is worked out once."""
+    todo = [node]
+    while todo:
+        name = todo[-1]
+        parents = [] if name in state.digests else state.graph.parents(name)
+        if missing := [parent for parent in parents if parent not in state.digests]:
+            todo += missing
+            continue
+        todo.pop()
+        if name not in state.digests:
+            record = state.records.get(name)
+            ending = record and [record.ending, record.outcome, result_of(record, state.records)]
+            state.digests[name] = digest([ending, [state.digests[parent] for parent in parents]])
+    return state.digests[node]

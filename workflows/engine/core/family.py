@@ -1,0 +1,157 @@
+"""A root and its child runs in memory. They share the root's lock, and are planned as one graph.
+
+A child is read only when something needs it, and then only its rows that have changed.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+from workflows.approvals import people
+from workflows.approvals.requests import Directory
+from workflows.authoring.subjects import Copy
+from workflows.engine.core.state import Place, RunState
+from workflows.engine.core.unit_of_work import UnitOfWork
+from workflows.graph.statuses import Status
+from workflows.models import NodeRecord, Run, Wait, sql
+from workflows.models.sql import M
+
+Rows = tuple[Run, list[NodeRecord], list[Wait]]
+
+MOST_CHILDREN = 200  # that one transaction plans only because they are due
+NO_ROWS = -1  # for `read_rows`: no worker has written to the run yet
+
+
+class Family:
+    def __init__(self, run: Run) -> None:
+        self.root = RunState(run, self)
+        self.members = {run.id: self.root}
+        self.appetite = MOST_CHILDREN
+
+    @classmethod
+    def read(cls, root: Run, changes: UnitOfWork | None = None) -> "Family":
+        """For a command or a page, which asks what a rewind would do."""
+        family = cls(root)
+        family.begin(changes or UnitOfWork(), cache(people.named_by))
+        [(_run, records, waits)] = read_rows({root.id: None})
+        family.root.absorb(root, records, waits)
+        return family
+
+    def begin(self, changes: UnitOfWork, directory: Directory) -> None:
+        self.changes = changes
+        self.directory = directory
+        self.root.begin(changes)
+        self._up_to_date = {self.root.run.id}
+        self.awake: dict[RunState, None] = {}  # those that need planning, in order
+        self.planned: dict[RunState, None] = {}
+        self.room_for_children = self.appetite
+        self.has_counted_rewind = False
+        self.reading: Copy | None = None  # the subject, as a comparison has just found it
+        self.reading_is_final = False  # it was asked for after every node had ended
+        self.has_followed_reading = False
+
+    def wake(self, state: RunState) -> None:
+        self.awake[state] = None
+
+    def add(self, run: Run, parent: RunState) -> RunState:
+        """Take in a child run that is not in memory."""
+        state = self.members[run.id] = RunState(run, self, parent)
+        state.begin(self.changes)
+        self._up_to_date.add(run.id)
+        return state
+
+    def member(self, run_id: UUID) -> RunState:
+        return self.load([run_id])[0]
+
+    def load(self, run_ids: Collection[UUID]) -> list[RunState]:
+        """These members, as the database has them now."""
+        if wanted := {key for key in run_ids if key not in self._up_to_date}:
+            self._read(wanted)
+        return [self.members[key] for key in run_ids]
+
+    def children_of(self, links: Iterable[NodeRecord]) -> list[RunState]:
+        return self.load([link.child_id for link in links if link.child_id])
+
+    def within(self, state: RunState, records: Iterable[NodeRecord]) -> Iterator[Place]:
+        """These records, their items, and the same of their child runs, outermost first."""
+        places = [(state, record) for record in records]
+        while places:
+            places += [(each, item) for each, whole in places for item in each.items_of(whole)]
+            yield from places
+            children = self.children_of(record for _state, record in places)
+            places = [(child, record) for child in children for record in child.nodes()]
+
+    def live_within(self, links: Iterable[NodeRecord]) -> list[RunState]:
+        """The child runs that these records are waiting for, and theirs, outermost first."""
+        found: list[RunState] = []
+        while children := self.children_of(link for link in links if link.status == Status.PAUSED):
+            found += children
+            links = [link for child in children for link in child.busy.values()]
+        return found
+
+    def live(self, state: RunState) -> list[RunState]:
+        """This run and its live descendants."""
+        return [state, *self.live_within(state.busy.values())]
+
+    def keep(self, run_ids: Container[UUID]) -> None:
+        """Forget the other child runs."""
+        wanted = (state for key, state in self.members.items() if key in run_ids)
+        kept = {each for state in (self.root, *wanted) for each in state.lineage()}
+        self.members = {state.run.id: state for state in kept}
+        self.awake = {}
+        self.planned = {}
+
+    def _read(self, run_ids: set[UUID]) -> None:
+        known = {key: self.members[key].run.revision for key in run_ids if key in self.members}
+        unchanged = _with_revisions(known)
+        found = read_rows({key: known.get(key) for key in run_ids - unchanged})
+        runs = [*(self.members[key].run for key in unchanged), *(run for run, _, _ in found)]
+        self.load({run.parent_id for run in runs if run.parent_id} - run_ids)
+        for run in sorted(runs, key=lambda run: run.depth):
+            run.root = self.root.run
+            if run.id in self.members:
+                self.members[run.id].begin(self.changes)
+                self._up_to_date.add(run.id)
+            elif run.parent_id:
+                self.add(run, self.members[run.parent_id])
+        for run, records, waits in found:
+            self.members[run.id].absorb(run, records, waits)
+
+
+def read_rows(since: Mapping[UUID, int | None]) -> list[Rows]:
+    """These runs, each with its rows that are newer than a revision; with ``None``, all of them."""
+    if not since:
+        return []
+    runs, records, waits = sql.table(Run), sql.table(NodeRecord), sql.table(Wait)
+    filters: list[sql.Statement] = [
+        ("run_id = %s AND revision > %s", [records.param("run_id", key), revision])
+        for key, revision in since.items()
+        if revision is not None and revision != NO_ROWS
+    ]
+    if unknown := [key for key, revision in since.items() if revision is None]:
+        filters.append(records.among("run_id", unknown))
+    queries = [query for each in filters for query in (records.query(*each), waits.query(*each))]
+    answers = sql.fetch_all([runs.query(*runs.among("id", since)), *queries])
+    its_records = _by_run(NodeRecord, answers[1::2])
+    its_waits = _by_run(Wait, answers[2::2])
+    return [(run, its_records[run.id], its_waits[run.id]) for run in runs.read(answers[0])]
+
+
+def _with_revisions(revisions: Mapping[UUID, int]) -> set[UUID]:
+    """Those of these runs that have not changed."""
+    if not revisions:
+        return set()
+    runs = sql.table(Run)
+    where, params = runs.among("id", revisions)
+    rows = sql.fetch(f"SELECT id, revision FROM {runs.name} WHERE {where}", params)
+    now = {runs.value("id", key): revision for key, revision in rows}
+    return {key for key, revision in revisions.items() if now.get(key) == revision}
+
+
+def _by_run(model: type[M], answers: list[list[Any]]) -> dict[UUID, list[M]]:
+    found: dict[UUID, list[M]] = defaultdict(list)
+    for row in sql.table(model).read([row for rows in answers for row in rows]):
+        found[row.__dict__["run_id"]].append(row)
+    return found

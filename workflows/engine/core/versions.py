@@ -1,0 +1,77 @@
+"""Which version of a workflow a run starts on."""
+
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from workflows.approvals import people
+from workflows.authoring import registry
+from workflows.engine.core import watching
+from workflows.engine.core.transactions import atomically
+from workflows.exceptions import DefinitionError, NotFound
+from workflows.graph.structure import Graph
+from workflows.graph.validation.spelling import suggest
+from workflows.graph.values import vet_text
+from workflows.models import Definition, DefinitionVersion, Run, sql
+from workflows.models.definitions import graph_of
+
+
+def current_graph(name: str) -> Graph:
+    """The stored version on which a run of this workflow would start. Raises ``NotFound``."""
+    vet_text(name, _("The workflow's name"))
+    if name in registry.workflows:
+        graph = registry.workflows[name].graph
+        versions = sql.table(DefinitionVersion).name
+        if not sql.fetch(f"SELECT 1 FROM {versions} WHERE digest = %s", [graph.digest]):
+            atomically(lambda: store(graph, None))
+        return graph
+    if published := published_graph(name):
+        return published
+    remedy = suggest(name, names(), _("Define it in an app's workflows.py, or publish it."))
+    raise NotFound(
+        _('There is no workflow "%(name)s". %(remedy)s') % {"name": name, "remedy": remedy}
+    )
+
+
+def published_graph(name: str) -> Graph | None:
+    query = f"SELECT current_id FROM {sql.table(Definition).name} WHERE name = %s"
+    return next((graph_of(digest) for (digest,) in sql.fetch(query, [name])), None)
+
+
+def child_versions(root: Graph) -> dict[str, str]:
+    """The current version of each sub-workflow, at any depth, for a run to keep."""
+    found: dict[str, str] = {}
+    todo = [root]
+    while todo:
+        for name in {node.workflow for node in todo.pop().children.values()} - found.keys():
+            try:
+                graph = root if name == root.name else current_graph(name)
+            except (NotFound, DefinitionError):
+                continue  # its node will fail, and can be retried once the workflow is there
+            found[name] = graph.digest
+            todo.append(graph)
+    return found
+
+
+def child_graph(root: Run, name: str) -> Graph:
+    """The version that this family uses. Raises ``NotFound``."""
+    digest = (root.child_versions or {}).get(name)
+    return graph_of(digest) if digest else current_graph(name)
+
+
+def store(graph: Graph, user: Any) -> DefinitionVersion:
+    definition, _new = Definition.objects.select_for_update().get_or_create(name=graph.name)
+    version = definition.versions.filter(pk=graph.digest).first() or definition.versions.create(
+        digest=graph.digest,
+        number=definition.versions.count() + 1,
+        document=graph.document,
+        published_by=people.name_of(user) if user else "",
+    )
+    definition.current = version
+    definition.save(update_fields=["current"])
+    watching.watch(graph)
+    return version
+
+
+def names() -> list[str]:
+    return [*registry.workflows, *Definition.objects.values_list("name", flat=True)]

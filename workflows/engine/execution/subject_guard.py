@@ -1,0 +1,139 @@
+"""The subject during one call: that it is what was approved, and who has changed it since."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Self
+
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Model
+
+from workflows.authoring import replicas, subjects
+from workflows.authoring.subjects import Copy
+from workflows.engine.core import gate
+from workflows.engine.core.scope import copy_in
+from workflows.engine.core.state import RunState
+from workflows.engine.core.transactions import shielded
+from workflows.engine.planning.attempts import Report
+from workflows.graph.schema import Subject
+from workflows.models import NodeRecord
+from workflows.models.runs import Stage
+
+
+class SubjectChanged(BaseException):
+    """Ends a call before it can act on values that nobody approved. Not for handlers to catch."""
+
+
+class SubjectSpoiled(BaseException):
+    """Rolls back an approved step, which may have read what somebody else wrote meanwhile."""
+
+
+@dataclass(kw_only=True)
+class SubjectGuard:
+    declared: Subject
+    subject_id: str
+    copy: Copy
+    is_gated: bool  # the handler acts on the strength of a yes
+    must_match: bool  # it may see the subject only as the copy has it
+    compares_first: bool  # before the call, and not only if the handler reads the subject
+    locks: bool = False
+    _loaded: tuple[Model | None] | None = None
+    _matched: bool = False
+
+    @classmethod
+    def for_call(cls, state: RunState, record: NodeRecord) -> Self | None:
+        root = state.family.root.run
+        if root.subject_type is None or (declared := root.graph.header.subject) is None:
+            return None
+        is_gated = gate.is_gated(state, record)
+        # What such a step returns is shown to approvers as being about the copy.
+        informs = record.is_of_a_node and root.stage == Stage.FORWARD
+        return cls(
+            declared=declared,
+            subject_id=root.subject_id,
+            copy=copy_in(root),
+            is_gated=is_gated,
+            must_match=is_gated or (informs and not gate.subject_trouble(state.family)),
+            compares_first=is_gated,
+        )
+
+    @contextmanager
+    def around_call(self, *, atomic: bool) -> Iterator[None]:
+        """Raises ``SubjectChanged``."""
+        self.locks = atomic
+        self._loaded = None
+        self._matched = False
+        if not atomic:  # nothing could be rolled back if the difference were found later
+            self.compares_first = True
+        if self.must_match and self.compares_first:
+            self.instance()
+        with replicas.avoided() if self.is_gated else nullcontext():
+            yield
+
+    def instance(self) -> Model | None:
+        """The object, whose row an atomic handler then holds. Raises ``SubjectChanged``."""
+        if self._loaded is None:
+            instance = subjects.load(self.declared, self.subject_id, lock=self.locks)
+            if self.must_match:
+                self._matched = subjects.copy_of(self.declared, instance, self.copy).matches(
+                    self.copy
+                )
+                if not self._matched:
+                    raise SubjectChanged
+            elif self.locks:
+                self._matched = self._matches_if_readable(instance)
+            self._loaded = (instance,)
+        return self._loaded[0]
+
+    def read(self) -> Copy:
+        return subjects.current(self.declared, self.subject_id, self.copy)
+
+    def add_edit(self, report: Report, *, others_can_write: bool) -> None:
+        """At the end of an atomic call: report a change to the subject, and whose it is.
+
+        The row's lock does not cover related rows or files, so a difference may be somebody
+        else's. Raises ``SubjectSpoiled``.
+        """
+        if not self._matched:
+            return
+        now = self.read()
+        if now.matches(self.copy):
+            return
+        if not self._is_somebody_elses(now, others_can_write=others_can_write):
+            report["edit"] = {"before": vars(self.copy), "after": vars(now)}
+        elif self.is_gated:
+            raise SubjectSpoiled
+        else:
+            report["subject_differs"] = True
+
+    def _is_somebody_elses(self, now: Copy, *, others_can_write: bool) -> bool:
+        # A file's content is in no transaction, so nothing tells who wrote over it.
+        if any(
+            self.copy.values and now.values and self.copy.values[name] == now.values[name]
+            for name in self.copy.changed_fields(now)
+        ):
+            return True
+        if not others_can_write or connections[DEFAULT_DB_ALIAS].vendor == "sqlite":
+            return False  # we are the only writer
+        with _second_connection():
+            return not self.read().matches(self.copy)
+
+    def _matches_if_readable(self, instance: Model | None) -> bool:
+        """A compensation runs whatever has become of the subject."""
+        try:
+            with shielded():
+                return subjects.copy_of(self.declared, instance, self.copy).matches(self.copy)
+        except Exception:
+            return False
+
+
+@contextmanager
+def _second_connection() -> Iterator[None]:
+    """Within this, the host's queries see only what has been committed."""
+    ours = connections[DEFAULT_DB_ALIAS]
+    connections[DEFAULT_DB_ALIAS] = second = connections.create_connection(DEFAULT_DB_ALIAS)
+    try:
+        yield
+    finally:
+        connections[DEFAULT_DB_ALIAS] = ours
+        second.close()

@@ -1,0 +1,34 @@
+"""A timer waits for a length of time, or until a moment. It rests on that moment."""
+
+from datetime import date, datetime, time
+
+from django.utils.translation import gettext as _
+
+from workflows import clock
+from workflows.engine.core.scope import Scope
+from workflows.engine.nodes.behaviour import AwaitTime, Behaviour
+from workflows.exceptions import InvalidInput
+from workflows.graph.schema import Timer
+from workflows.models import NodeRecord
+
+
+class TimerBehaviour(Behaviour[Timer]):
+    def begin(self, node: Timer, scope: Scope) -> AwaitTime:
+        if node.delay is not None:
+            return AwaitTime(delay=node.delay)
+        return AwaitTime(until=_moment(scope.evaluate(str(node.until))))
+
+    def stands(self, record: NodeRecord, action: AwaitTime) -> bool:
+        return bool(record.awaited == action.awaited)
+
+
+def _moment(value: object) -> datetime:
+    try:
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if isinstance(moment, date):
+            full = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+            if 1900 < full.year < 9999:  # beyond these, a change of zone can overflow
+                return clock.storable(full)
+    except ValueError:
+        pass
+    raise InvalidInput(_("`until` needs a date or a time, but got %.80r.") % (value,))

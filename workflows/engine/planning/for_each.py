@@ -1,0 +1,119 @@
+"""A for_each node: it keeps its list, starts its items a few at a time, and ends when they have."""
+
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from workflows.engine.core import basis, rewind, transitions
+from workflows.engine.core.basis import CHANGED
+from workflows.engine.core.state import RunState
+from workflows.engine.planning import rewinding
+from workflows.graph.planner import worst
+from workflows.graph.schema import Change
+from workflows.graph.statuses import BAD_ENDINGS, Status
+from workflows.models import NodeRecord
+from workflows.models.nodes import Mark
+
+
+def take_up(
+    state: RunState, whole: NodeRecord, wave: int | None, items: list[Any], *, changed: bool
+) -> bool:
+    """The node's turn. Those of its items that need another look get their own turns later."""
+    if whole.is_whole and items != whole.items and not _give_up_list(state, whole, len(items)):
+        return False
+    whole.items = items
+    earlier = state.items_of(whole) if whole.basis is not None else []
+    rests_on = CHANGED if changed or not earlier else basis.of(state, whole.node)
+    for item in earlier:
+        if item.has_ended and (state.bad_items[whole.name] or item.mark == Mark.HELD):
+            if changed:  # the node is about to end badly again, or the item is held
+                transitions.remember(state, item, CHANGED)
+        elif changed or not item.has_ended or rewind.is_unsettled(state, item):
+            transitions.reopen(state, item, rests_on)
+    transitions.decide(whole, wave)
+    whole.done = None
+    whole.status = Status.RUNNING if state.node(whole).has_effects else Status.PAUSED
+    whole.started_at = whole.started_at or state.now
+    state.next_item.pop(whole.name, None)
+    state.save(whole)
+    state.ended.append(whole)  # so that its items are started
+    return True
+
+
+def next_to_start(state: RunState, whole: NodeRecord) -> NodeRecord | None:
+    room = getattr(state.node(whole), "max_parallel", None) or len(whole.items)
+    if len(state.open_items[whole.name]) >= room or state.bad_items[whole.name]:
+        return None
+    return _next_undecided(state, whole)
+
+
+def conclude(state: RunState, whole: NodeRecord) -> None:
+    """End the node if its items have decided it."""
+    still_open, bad = state.open_items[whole.name], state.bad_items[whole.name]
+    for item in list(still_open.values()) if bad else ():
+        transitions.interrupt(state, item)
+    if still_open:
+        return
+    if bad and not whole.is_undecided:
+        status = worst(bad.values())
+        item = state.records[next(name for name in bad if bad[name] == status)]
+        transitions.end(state, whole, status, item.error and f"{item.name}: {item.error}")
+    elif not whole.is_undecided and _have_all_succeeded(state, whole):
+        transitions.succeed(state, whole, None)
+    elif not transitions.is_wanted(state, whole):
+        transitions.end(state, whole, Status.CANCELLED)
+
+
+def drop_item(state: RunState, item: NodeRecord) -> None:
+    """Skip an item that its node no longer has. Its work is kept, in case it comes back."""
+    if item.status != Status.SKIPPED:
+        transitions.reopen(state, item, CHANGED)
+        transitions.skip(state, item, None)
+
+
+def _give_up_list(state: RunState, whole: NodeRecord, new_length: int) -> bool:
+    """Make way for another list, unless a step has been done for this one."""
+    for place in state.family.within(state, [whole]):
+        run, record = place
+        is_redone = run.node(record).is_redone_after(Change.UPSTREAM_ANEW)
+        if is_redone and record.mark != Mark.SET:
+            continue
+        may_have_acted = record.has_effects or record.in_doubt or record.token is not None
+        if may_have_acted and rewind.has_standing_call(run, record):
+            message = _(
+                'The list of "%(node)s" has changed, but "%(step)s" has already been done for the '
+                "old one. Put back what the list was made from, or cancel the run."
+            )
+            step = rewind.name_within(state.family.root, place)
+            rewinding.obstruct(state, message % {"node": whole.name, "step": step})
+            return False
+    items = state.items_of(whole)
+    if not rewinding.force(state, items, Change.UPSTREAM_ANEW):
+        return False
+    if any(item.token is not None for item in items):
+        return False
+    for item in items:
+        if item.index is not None and item.index >= new_length:
+            rewinding.take_back(state, item, for_good=True)
+            drop_item(state, item)
+        if item.child_id is None:
+            transitions.clear(state, item)  # it is about something else now
+        elif item.ending in BAD_ENDINGS:
+            item.mark = Mark.RETRY
+            state.save(item)
+    return True
+
+
+def _have_all_succeeded(state: RunState, whole: NodeRecord) -> bool:
+    if _next_undecided(state, whole) is not None:
+        return False
+    return all(state.records[name].status == Status.SUCCESS for name in whole.item_names)
+
+
+def _next_undecided(state: RunState, whole: NodeRecord) -> NodeRecord | None:
+    for index in range(state.next_item.get(whole.name, 0), len(whole.items)):
+        state.next_item[whole.name] = index
+        item = state.record(f"{whole.name}[{index}]")
+        if item.is_undecided:
+            return item
+    return None

@@ -1,0 +1,208 @@
+"""A node's turn: it keeps the work that still stands, or else it starts anew.
+
+Each function returns whether the turn was taken. If not, something else has to finish first, and
+the turn is offered again.
+"""
+
+from django.utils.translation import gettext as _
+
+from workflows.engine import nodes
+from workflows.engine.core import basis, gate, rewind, transitions
+from workflows.engine.core.basis import CHANGED
+from workflows.engine.core.scope import scope_of
+from workflows.engine.core.state import RunState
+from workflows.engine.nodes.behaviour import Action, CallHandler, Finish, ForEach, StartChild
+from workflows.engine.planning import actions, children, for_each, rewinding, waits
+from workflows.exceptions import WorkflowError
+from workflows.graph.expressions import ExpressionError
+from workflows.graph.schema import Change
+from workflows.graph.statuses import BAD_ENDINGS, Status
+from workflows.models import NodeRecord
+from workflows.models.nodes import Mark
+
+
+def take(state: RunState, record: NodeRecord, wave: int | None) -> bool:
+    """For a node whose edges allow it, or one item of a for_each."""
+    if record.basis is None:  # it has never been decided
+        return _start(state, record, wave, _first_action(state, record))
+    changed = basis.has_changed(state, record)
+    standing = _standing(state, record)
+    # Only a new round, which forces the approval, takes a rejection back.
+    if standing == Status.REJECTED or (standing and not changed):
+        return _stand(state, record, wave, standing, changed=changed)
+    if not changed and record.former != Status.WAIVED:
+        if record.is_whole:
+            return for_each.take_up(state, record, wave, record.items, changed=False)
+        if record.child_id:
+            return children.take_up(state, record, wave, new_input=None)
+    action = _first_action(state, record)
+    if standing and _still_holds(state, record, standing, action):
+        return _stand(state, record, wave, standing, changed=changed)
+    return _start(state, record, wave, action)
+
+
+def start_items(state: RunState, whole: NodeRecord) -> bool:
+    """Give a for_each's items their turns, as far as ``max_parallel`` leaves room."""
+    if not transitions.is_wanted(state, whole):
+        return True
+    reopened = list(state.reopened_items[whole.name].values())
+    taken = [gate.may_move(state) and take(state, item, whole.wave) for item in reopened]
+    while all(taken) and (item := for_each.next_to_start(state, whole)):
+        taken = [gate.may_move(state) and take(state, item, whole.wave)]
+    return all(taken)
+
+
+def skip(state: RunState, record: NodeRecord, cause: str | None) -> bool:
+    """For a node whose edges do not allow it. With a ``cause``, the run is going to end badly."""
+    if record.basis is not None and not _leave_out(state, record, for_good=cause is None):
+        return False
+    transitions.skip(state, record, cause)
+    return True
+
+
+def _first_action(state: RunState, record: NodeRecord) -> Action:
+    node, scope = state.node(record), scope_of(state, record)
+    try:
+        if record.index is None:
+            return nodes.begin(node, scope)
+        return nodes.behaviour_of(node).begin(node, scope)
+    except (ExpressionError, WorkflowError) as error:
+        return Finish(Status.FAILED, error=str(error))
+
+
+def _standing(state: RunState, record: NodeRecord) -> str | None:
+    """The status that the record keeps if nothing that it rests on has changed."""
+    if record.mark in (Mark.ANEW, Mark.RETRY):
+        return None
+    if record.former in (*BAD_ENDINGS, Status.WAIVED):
+        return record.former
+    if record.is_whole or record.child_id or state.is_undone(record):
+        return None
+    if record.done:
+        return Status.SUCCESS
+    return record.status if record.is_under_way else None
+
+
+def _still_holds(state: RunState, record: NodeRecord, standing: str, action: Action) -> bool:
+    if isinstance(action, Finish):
+        same_case = action.outcome is None or action.outcome == record.outcome
+        return action.status == standing and same_case
+    if standing == Status.WAIVED or isinstance(action, ForEach):
+        return False
+    return nodes.behaviour_of(state.node(record)).stands(record, action)
+
+
+def _stand(
+    state: RunState, record: NodeRecord, wave: int | None, standing: str, *, changed: bool
+) -> bool:
+    record.wave = wave
+    record.former = None
+    # Nothing within a bad ending is looked at, so a later retry must know that it is out of date.
+    record.basis = CHANGED if changed and standing in BAD_ENDINGS else None
+    if record.mark == Mark.SET:
+        record.mark = None
+    if record.is_under_way:
+        state.save(record)
+    else:
+        transitions.conclude(state, record, standing)
+    return True
+
+
+def _start(state: RunState, record: NodeRecord, wave: int | None, action: Action) -> bool:
+    if isinstance(action, Finish) and action.status != Status.SUCCESS:
+        return _end_without_work(state, record, wave, action)
+    if record.token is not None or _must_wait_for_final_steps(state, record):
+        return False
+    has_parts = record.is_whole or record.child_id is not None
+    if not has_parts or record.former == Status.WAIVED:  # otherwise its parts speak for it
+        is_call = isinstance(action, CallHandler) and state.node(record).has_effects
+        change = Change.UPSTREAM_CALL if is_call else Change.UPSTREAM_ANEW
+        if not rewinding.force_below(state, record, change):
+            return False
+    if isinstance(action, ForEach):
+        return for_each.take_up(state, record, wave, action.items, changed=True)
+    if isinstance(action, StartChild) and record.child_id:
+        return children.take_up(state, record, wave, new_input=action.input)
+    if record.basis is not None:
+        if rewind.has_standing_call(state, record):
+            _go_on(state, record, wave)
+            return True
+        transitions.clear(state, record)
+    record.wave = wave
+    actions.carry_out(state, record, action)
+    return True
+
+
+def _go_on(state: RunState, record: NodeRecord, wave: int | None) -> None:
+    """Take a step up where it stopped, under the same idempotency key."""
+    transitions.decide(record, wave)
+    transitions.forget_failure(record)
+    if record.done:
+        transitions.conclude(state, record, Status.SUCCESS)
+    elif record.status == Status.PAUSED:
+        state.save(record)
+    elif not waits.await_again(state, record):
+        transitions.queue(state, record)
+
+
+def _end_without_work(
+    state: RunState, record: NodeRecord, wave: int | None, action: Finish
+) -> bool:
+    """It is waived, or one of its expressions failed."""
+    has_parts = record.is_whole or record.child_id is not None
+    if record.basis is not None:
+        if not _leave_out(state, record, for_good=action.status == Status.WAIVED):
+            return False
+        if not (has_parts or record.must_undo or rewind.has_standing_call(state, record)):
+            transitions.clear(state, record)
+    is_forced = record.mark == Mark.ANEW
+    transitions.decide(record, wave)
+    if (has_parts or record.has_started) and action.status == Status.FAILED:
+        record.basis = CHANGED  # so that a retry evaluates the expression before it goes on
+    if is_forced:
+        record.mark = Mark.ANEW
+    transitions.end(state, record, action.status, action.error)
+    return True
+
+
+def _leave_out(state: RunState, record: NodeRecord, *, for_good: bool) -> bool:
+    """Deal with the earlier work of a node that is not to run after all.
+
+    ``for_good``: the run can succeed without it, so its work must not be left standing.
+    """
+    # A step that handles a bad ending has only told of it, and a retry is meant to pass it by.
+    if for_good and record.node not in state.graph.survives_stop:
+        for place in rewind.points_of_no_return(state, [record]):
+            message = _(
+                '"%s" has already started, and cannot be taken back, but would now be left out. '
+                "Cancel the run."
+            )
+            rewinding.obstruct(state, message % rewind.name_within(state.family.root, place))
+            return False
+    parts = state.items_of(record) if record.is_whole else [record]
+    if any(part.token is not None for part in parts):
+        return False
+    if record.former not in (None, Status.SKIPPED):
+        rewinding.force_below(state, record, Change.UPSTREAM_ANEW)
+    for part in parts:
+        rewinding.take_back(state, part, for_good=for_good)
+        if part is not record:
+            for_each.drop_item(state, part)
+    return True
+
+
+def _must_wait_for_final_steps(state: RunState, record: NodeRecord) -> bool:
+    """A path that was not taken before may replace one that has already paid. So it opens only
+    once each point of no return has had its turn, and is known to be still on the run's path."""
+    if record.former not in (Status.SKIPPED, Status.WAIVED):
+        return False
+    graph = state.graph
+    waiting = [
+        name
+        for name, each in state.reopened.items()
+        if name not in graph.survives_stop and any(rewind.points_of_no_return(state, [each]))
+    ]
+    leads_to_one = (
+        name == record.node or graph.is_upstream(record.node, of=name) for name in waiting
+    )
+    return bool(waiting) and not any(leads_to_one)

@@ -1,0 +1,52 @@
+"""Replacing a run's input or its copy of the subject. The old ones are kept, for old requests."""
+
+from typing import Any
+
+from workflows.authoring import subjects
+from workflows.authoring.subjects import Copy
+from workflows.engine.core.scope import copy_in, title_of
+from workflows.engine.core.state import RunState
+from workflows.models import PastValues
+from workflows.models.history import HistoryKind
+from workflows.models.runs import Stage
+
+
+def replace(state: RunState, input: dict[str, Any], copy: Copy) -> list[dict[str, Any]]:
+    """Returns what changed. All that rests on the old values must have been reopened."""
+    run = state.run
+    changes = subjects.differences("input", Copy(run.input), Copy(input))
+    changes += subjects.differences("subject", copy_in(run), copy)
+    state.changes.add(
+        PastValues,
+        run_id=run.id,
+        number=run.values_number,
+        input=run.input,
+        subject_values=run.subject_values,
+    )
+    run.values_number += 1
+    run.input = input
+    run.subject_values = copy.values
+    run.subject_keys = copy.keys or None
+    state.changes.save_columns(run, "values_number", "input", "subject_values", "subject_keys")
+    return changes
+
+
+def begin_round(state: RunState, input: dict[str, Any], copy: Copy) -> None:
+    run = state.run
+    given = {name: value for name, value in (run.next_round or {}).items() if name != "input"}
+    changes = replace(state, input, copy)
+    submitters = {*(run.feedback or {}).get("submitters", ()), *given.get("submitters", ())}
+    run.feedback = {**given, "changes": changes, "submitters": sorted(submitters)}
+    run.next_round = None
+    run.round += 1
+    run.title = title_of(run, state.graph)
+    state.changes.save_columns(run, "feedback", "next_round", "round", "title")
+    state.log(HistoryKind.NEW_ROUND, data={"changes": changes})
+
+
+def pass_to_child(child: RunState, input: dict[str, Any]) -> None:
+    """What the child run rests on in its parent has changed, and perhaps its input too."""
+    if child.run.stage == Stage.FORWARD:
+        begin_round(child, input, Copy(None))
+    else:  # it was sent back, so its own next round is still to come
+        replace(child, input, Copy(None))
