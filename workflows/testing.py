@@ -39,7 +39,7 @@ def drain(*, raise_errors: bool = False, webhooks: bool = False) -> None:
     ``raise_errors`` lets a handler's exception out, once the failure has been recorded. Webhooks
     are posted only with ``webhooks=True``: Django's tests catch mail, but a URL is real.
     """
-    subject_checks.repeat_notices()
+    subject_checks.write_unconfirmed()
     runner = _TestRunner(raise_errors)
     runner.work()
     if runner.error:

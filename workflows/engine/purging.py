@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
@@ -84,9 +85,30 @@ def _families(roots: list[UUID], before: datetime, runs: QuerySet[Run]) -> list[
     kept = set()
     for ids in _chunks(root_of):  # the roots come first, so they are locked first
         ended = runs.filter(id__in=ids, ended_at__lt=before).values_list("id", flat=True)
-        free = set(ended) - _in_use(ids) - _still_telling(ids)
+        free = set(ended) - _in_use(ids) - _still_telling(ids) - _replacing(ids)
         kept |= {root_of[key] for key in ids if key not in free}
     return [key for key, root in root_of.items() if root not in kept]
+
+
+def _replacing(ids: list[UUID]) -> set[UUID]:
+    """The runs that keep an earlier one, which has to stay, from being retried."""
+    same = ("workflow", "subject_type", "subject_id")
+    later = list(
+        Run.objects.filter(id__in=ids, subject_type__isnull=False).only(*same, "created_at")
+    )
+    if not later:
+        return set()
+    broken = Run.objects.filter(
+        subject_id__in={run.subject_id for run in later}, status__in=("failed", "timed_out")
+    )
+    earlier = broken.only(*same, "created_at").in_bulk()
+    staying = [earlier[key] for key in _in_use(list(earlier)) | _still_telling(list(earlier))]
+    about = attrgetter(*same)
+    return {
+        run.id
+        for run in later
+        if any(about(each) == about(run) and each.created_at <= run.created_at for each in staying)
+    }
 
 
 def _in_use(ids: list[UUID]) -> set[UUID]:

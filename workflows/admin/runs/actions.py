@@ -10,8 +10,11 @@ from workflows.admin.operating.page import OperatorPage, allow
 from workflows.approvals import access, display
 from workflows.approvals.sight import Sight
 from workflows.engine.commands import repair, runs
+from workflows.engine.core.family import Family
 from workflows.graph import limits
 from workflows.models import NodeRecord, Run
+
+_MOST_NAMES = 20
 
 
 class ResultForm(OperatorForm):
@@ -65,6 +68,7 @@ def retry(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRespons
         title=_('Retry "%s"?') % record.name.removeprefix(":"),
         intro=_("It runs again, and so does whatever was skipped or undone because of it."),
         error=record.error,
+        values=_called_again(sight, record, by_hand=False),
         button=_("Retry"),
         done=_('"%s" is being retried.') % record.name.removeprefix(":"),
     )
@@ -86,8 +90,9 @@ def set_result(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRe
         command,
         run=run,
         title=_('Set the result of "%s"') % record.name.removeprefix(":"),
-        intro=_("It counts as a success with this result, and the run goes on. No handler runs."),
+        intro=_("It counts as a success with this result, and is not called. The run goes on."),
         error=record.error,
+        values=_called_again(sight, record, by_hand=True),
         button=_("Set the result"),
         done=_("The result has been set."),
     )
@@ -128,6 +133,13 @@ def comment(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRespo
 def feedback_of(sight: Sight) -> list[display.Value]:
     labels, given = {"by": _("Sent back by"), "comment": _("Comment")}, sight.feedback
     return [display.value_of(label, given[key]) for key, label in labels.items() if given.get(key)]
+
+
+def _called_again(sight: Sight, record: NodeRecord, *, by_hand: bool) -> list[display.Value]:
+    family = Family.read(sight.run.outermost)
+    names = repair.steps_called_again(family.member(sight.run.id), record, by_hand=by_hand)
+    shown = [*names[:_MOST_NAMES], "…"] if len(names) > _MOST_NAMES else names
+    return [display.value_of(_("Also called again"), shown)] if names else []
 
 
 def _record(request: HttpRequest, sight: Sight) -> NodeRecord:

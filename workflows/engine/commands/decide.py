@@ -147,6 +147,9 @@ def _decide(
                 outcomes.append(Outcome(key, wait=requests[key].wait))
             except WorkflowError as error:
                 outcomes.append(Outcome(key, error=error))
+        refused = (each for each in outcomes if each.error and each.error.code == "subject_changed")
+        outdated = {requests[each.wait_id].run.outermost.id for each in refused}
+        subject_checks.have_compared(changes, outdated)
         changes.commit()
         return outcomes
 
@@ -168,7 +171,6 @@ def _record(
             return
     voter = rule.voter_for(request, person, changes.now)
     if root.subject_type and (refusal := subject_checks.refusal(root, readings[root.id])):
-        subject_checks.have_compared(changes, root)
         raise refusal
     values = _fields(request, verdict, data)
     if verdict == Verdict.SENT_BACK:

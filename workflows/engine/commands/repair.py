@@ -14,18 +14,19 @@ from workflows.engine.core import locks, stages
 from workflows.engine.core.family import Family
 from workflows.engine.core.instructions import Retry, SetResult, SettleDoubt
 from workflows.engine.core.locks import RunRef
-from workflows.engine.core.rewind import Repair, TooLate, rewind
+from workflows.engine.core.rewind import Repair, TooLate, name_within, rewind
 from workflows.engine.core.stages import Move
 from workflows.engine.core.state import RunState
-from workflows.engine.core.transactions import atomically
+from workflows.engine.core.transactions import atomically, intend_to_write
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.engine.planning import compensation
 from workflows.exceptions import Conflict, InvalidInput, NotAllowed, NotFound
+from workflows.graph.statuses import Status
 from workflows.graph.validation.spelling import suggest
 from workflows.graph.values import vet, vet_text
 from workflows.models import NodeRecord, Run, Wait
 from workflows.models.history import HistoryKind
-from workflows.models.nodes import COMPARISON, ON_END, UNDO, node_of
+from workflows.models.nodes import COMPARISON, ON_END, UNDO, Mark, node_of
 
 
 def retry(run: RunRef, node: str, *, user: Any = None, reason: str = "") -> Run:
@@ -70,6 +71,7 @@ def set_result(
     reason, result = vet_reason(reason), vet(result, _("The result"))
     if not isinstance(happened, bool):
         raise InvalidInput(_("`happened` must be true or false."))
+    intend_to_write()
     found = locks.get_run(run)
     reading = subject_checks.read(found.outermost)
 
@@ -92,7 +94,7 @@ def set_result(
         elif refusal:
             raise refusal
         elif outdated:
-            subject_checks.have_compared(changes, root)
+            subject_checks.have_compared(changes, [root.id])
             changes.commit()
             message = _("The subject has changed since it was approved. Restore its values first.")
             return Conflict(message, code=outdated.code)
@@ -133,6 +135,23 @@ def why_no_retry(state: RunState, record: NodeRecord) -> Conflict | None:
     if _is_being_repaired(state, record):
         return Conflict(_("This is already being retried."), code="not_retryable")
     return _why_replaced(state.run) if state.run.has_ended else None
+
+
+def steps_called_again(state: RunState, record: NodeRecord, *, by_hand: bool) -> list[str]:
+    """For a page: the other steps that have been called, and that this repair would call again."""
+    plan = rewind(state, Repair(record, by_hand))
+    if isinstance(plan, TooLate):
+        return []
+    marks = {(run, each.name): mark for run, each, mark in plan.marks}
+    names = []
+    for outer, records in plan.reopened:
+        for run, each in state.family.within(outer, records):
+            is_undone = each.status == Status.SUCCESS and run.is_undone(each)
+            is_called = is_undone or marks.get((run, each.name)) == Mark.RETRY
+            is_other = (run, each.name) != (state, record.name)
+            if is_called and is_other and run.node(each).has_effects and not each.is_whole:
+                names.append(name_within(state, (run, each)))
+    return names
 
 
 def is_in_doubt(state: RunState, record: NodeRecord) -> bool:

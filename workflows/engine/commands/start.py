@@ -15,7 +15,7 @@ from workflows.approvals import people
 from workflows.authoring import fields, subjects
 from workflows.engine.core import versions, watching
 from workflows.engine.core.new_runs import add_run
-from workflows.engine.core.transactions import atomically
+from workflows.engine.core.transactions import atomically, intend_to_write
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.engine.core.versions import current_graph
 from workflows.exceptions import Conflict, InvalidInput, NotAllowed, NotFound
@@ -65,6 +65,7 @@ def start(
             raise Conflict(message, code="key_reused")
         return run
 
+    intend_to_write()
     if run := earlier():
         return run
     graph = current_graph(name)

@@ -6,8 +6,10 @@ Reading it runs the host's properties, which may be slow, so it is done while no
 import logging
 import threading
 from collections import deque
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
+from typing import Any
 from uuid import UUID
 
 from django.db import Error, InterfaceError, OperationalError, connections
@@ -24,8 +26,9 @@ from workflows.models import Run, sql
 
 logger = logging.getLogger("workflows.worker")
 
+_THREAD = "workflows-notice"
 # Roots that a refusal has asked a worker to look at, in a transaction that may be rolled back.
-_unconfirmed: deque[UUID] = deque()
+_unconfirmed: deque[UUID] = deque(maxlen=10_000)
 
 
 def read(root: Run) -> Copy | None:
@@ -49,39 +52,53 @@ def refusal(root: Run, reading: Copy | None) -> Conflict | None:
     return Conflict(message, code="subject_changed")
 
 
-def have_compared(changes: UnitOfWork, root: Run) -> None:
-    """After such a refusal: have a worker follow the change up.
+def have_compared(changes: UnitOfWork, root_ids: Collection[UUID]) -> None:
+    """After such refusals: have a worker follow the changes up.
 
-    The ``Conflict`` is likely to roll the caller's transaction back, and our notice with it. So
-    the notice is written again, on a connection of its own.
+    The ``Conflict`` is likely to roll the caller's transaction back, and our notices with it. So
+    they are written again, on a connection of their own.
     """
-    changes.notify(root.id, CompareSubject())
-    blocks = sql.database().atomic_blocks
-    if len(blocks) > 1:  # one of them is ours
-        _unconfirmed.append(root.id)
-        # No other connection can see into a test's transaction. There, `drain` writes it.
-        if not getattr(blocks[0], "_from_testcase", False):
-            threading.Thread(target=partial(_write_apart, root.id)).start()
+    _notify(changes, root_ids)
+    database = sql.database()
+    if root_ids and len(database.atomic_blocks) > 1:  # one of them is ours
+        _unconfirmed.extend(root_ids)
+        if not _is_private(database):
+            threading.Thread(target=_write_apart, name=_THREAD).start()
 
 
-def repeat_notices() -> None:
-    """For ``drain``, which must not race with the threads that do this otherwise."""
-    while _unconfirmed:
-        _write(_unconfirmed.pop())
+def write_unconfirmed() -> None:
+    """For ``drain``, since no other connection can see into a test's transaction."""
+    for thread in threading.enumerate():
+        if thread.name == _THREAD:
+            thread.join()
+    _write_unconfirmed()
 
 
-def _write_apart(root_id: UUID) -> None:
+def _is_private(database: Any) -> bool:
+    is_test_case = getattr(database.atomic_blocks[0], "_from_testcase", False)
+    return bool(is_test_case or (database.vendor == "sqlite" and database.is_in_memory_db()))
+
+
+def _write_apart() -> None:
     try:
-        _write(root_id)
+        _write_unconfirmed()
     except Error as error:  # the next vote, or the next step, will notice the change again
-        logger.warning("run=%s: could not ask for its subject to be compared: %s", root_id, error)
+        logger.warning("Could not ask for a subject to be compared: %s", error)
     finally:
-        with suppress(ValueError):
-            _unconfirmed.remove(root_id)
         connections.close_all()
 
 
-def _write(root_id: UUID) -> None:
-    changes = UnitOfWork()
-    changes.notify(root_id, CompareSubject())
-    atomically(partial(changes.write, wake=True))
+def _write_unconfirmed() -> None:
+    root_ids = set()
+    with suppress(IndexError):  # asked, not tested first, because another thread may be asking too
+        while True:
+            root_ids.add(_unconfirmed.pop())
+    if root_ids:
+        changes = UnitOfWork()
+        _notify(changes, root_ids)
+        atomically(partial(changes.write, wake=True))
+
+
+def _notify(changes: UnitOfWork, root_ids: Collection[UUID]) -> None:
+    for root_id in root_ids:
+        changes.notify(root_id, CompareSubject())

@@ -17,7 +17,7 @@ from workflows.engine.core.state import Place, RunState
 from workflows.graph import limits
 from workflows.graph.planner import counts_against
 from workflows.graph.schema import Change
-from workflows.graph.statuses import BAD_ENDINGS, Status
+from workflows.graph.statuses import BAD_ENDINGS, LIVE, Status
 from workflows.models import NodeRecord, Run
 from workflows.models.nodes import Mark
 from workflows.models.runs import Stage
@@ -178,10 +178,16 @@ def _why_no_repair(state: RunState, record: NodeRecord) -> str | None:
     if run.has_ended and state.parent:
         return _("This child run has ended. Retry its node in the parent run.")
     whole = state.records[record.node]
-    if whole.has_ended and not counts_against(graph, record.node, whole.status):
+    if whole.ending == Status.REJECTED:
+        return _("A run that was rejected or cancelled cannot be reopened.")
+    if whole.ending not in LIVE and not counts_against(graph, record.node, whole.ending):
         return _("This ending is tolerated, and the run has gone on from it.")
     if run.has_ended:
         return None
+    if obstacle := state.family.root.run.obstacle:
+        return str(obstacle)
+    if record.mark in (Mark.RETRY, Mark.ANEW) and whole.is_undecided:
+        return _("This is already being retried.")
     if run.stage == Stage.ENDING and run.status == Run.Status.BLOCKED:
         return _("The run is blocked on its way to its end. Repair that first.")
     if not _is_at_rest(state, record):
@@ -208,7 +214,11 @@ def _forced(state: RunState, records: list[NodeRecord], change: Change) -> Marks
     is_new_round = change == Change.NEW_ROUND
     for run, record in state.family.within(state, records):
         node = run.node(record)
-        if record.is_whole or not node.is_redone_after(change) or record.mark == Mark.ANEW:
+        # A wait's time runs from when its parents finish, so it starts again when they do.
+        is_waiting = record.wait_id is not None and not node.has_effects and not is_new_round
+        if record.is_whole or record.mark == Mark.ANEW:
+            continue
+        if not (is_waiting or node.is_redone_after(change)):
             continue
         if not (record.has_started or record.started_at or record.ending in BAD_ENDINGS):
             continue

@@ -27,14 +27,19 @@ def atomically(work: Callable[[], T]) -> T:
             with transaction.atomic():
                 if ours:  # first, since another callback's error must not make us repeat the work
                     transaction.on_commit(lambda: committed.append(True))
-                if not database.features.has_select_for_update:
-                    # SQLite waits for its write lock only if a transaction writes before it reads.
-                    sql.execute([(f"DELETE FROM {sql.table(Run).name} WHERE 0", [])])
+                intend_to_write()
                 return work()
         except DatabaseError as error:
             if not ours or committed or not is_contention(error) or time.monotonic() > give_up:
                 raise
             time.sleep(random.uniform(0, 0.02))
+
+
+def intend_to_write() -> None:
+    """SQLite waits for its write lock only if a transaction writes before it reads."""
+    database = sql.database()
+    if database.in_atomic_block and not database.features.has_select_for_update:
+        sql.execute([(f"DELETE FROM {sql.table(Run).name} WHERE 0", [])])
 
 
 def shielded() -> AbstractContextManager[object]:

@@ -1,11 +1,11 @@
 """The subject during one call: that it is what was approved, and who has changed it since."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Self
 
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connections
 from django.db.models import Model
 
 from workflows.authoring import replicas, subjects
@@ -73,15 +73,14 @@ class SubjectGuard:
     def instance(self) -> Model | None:
         """The object, whose row an atomic handler then holds. Raises ``SubjectChanged``."""
         if self._loaded is None:
-            instance = subjects.load(self.declared, self.subject_id, lock=self.locks)
+            instance = self._load()
             if self.must_match:
-                self._matched = subjects.copy_of(self.declared, instance, self.copy).matches(
-                    self.copy
-                )
-                if not self._matched:
-                    raise SubjectChanged
-            elif self.locks:
-                self._matched = self._matches_if_readable(instance)
+                self._matched = self._matches(instance)
+            elif self.locks:  # the handler runs all the same, so its transaction must stay whole
+                with suppress(Exception), shielded():
+                    self._matched = self._copy_of(instance).matches(self.copy)
+            if self.must_match and not self._matched:
+                raise SubjectChanged
             self._loaded = (instance,)
         return self._loaded[0]
 
@@ -107,22 +106,32 @@ class SubjectGuard:
             report["subject_differs"] = True
 
     def _is_somebody_elses(self, now: Copy, *, others_can_write: bool) -> bool:
+        old, new = self.copy.values or {}, now.values or {}
         # A file's content is in no transaction, so nothing tells who wrote over it.
-        if any(
-            self.copy.values and now.values and self.copy.values[name] == now.values[name]
-            for name in self.copy.changed_fields(now)
-        ):
+        if any(old.get(name) == new.get(name) for name in self.copy.changed_fields(now)):
             return True
         if not others_can_write or connections[DEFAULT_DB_ALIAS].vendor == "sqlite":
             return False  # we are the only writer
         with _second_connection():
             return not self.read().matches(self.copy)
 
-    def _matches_if_readable(self, instance: Model | None) -> bool:
-        """A compensation runs whatever has become of the subject."""
+    def _load(self) -> Model | None:
         try:
-            with shielded():
-                return subjects.copy_of(self.declared, instance, self.copy).matches(self.copy)
+            return subjects.load(self.declared, self.subject_id, lock=self.locks)
+        except LookupError:  # its model has gone, which blocks the run
+            if self.must_match:
+                raise SubjectChanged from None
+            raise
+
+    def _copy_of(self, instance: Model | None) -> Copy:
+        return subjects.copy_of(self.declared, instance, self.copy)
+
+    def _matches(self, instance: Model | None) -> bool:
+        """A property that raises is no fault of the step's. A comparison will report it."""
+        try:
+            return self._copy_of(instance).matches(self.copy)
+        except (OperationalError, InterfaceError):
+            raise
         except Exception:
             return False
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from workflows.engine.core import basis, rewind, stages, transitions
+from workflows.engine.core import basis, gate, rewind, stages, transitions
 from workflows.engine.core.new_runs import add_run
 from workflows.engine.core.scope import Results
 from workflows.engine.core.stages import Move
@@ -94,6 +94,7 @@ def is_asked_to_undo(state: RunState) -> bool:
 def heed_parent(state: RunState) -> None:
     assert state.parent
     link, is_asked = state.link, is_asked_to_undo(state)
+    state.parent.save_child_time(link, None, held=False)  # this is the look that it was due
     if link.interrupted and (is_asked or link.status == Status.PAUSED):
         # One that succeeded, and has nothing to undo, stays as it is.
         if not state.run.has_ended or compensation.has_anything_to_undo(state):
@@ -113,8 +114,15 @@ def report_to_parent(state: RunState) -> None:
             transitions.succeed(parent, parent.records[link.name + UNDO], None)
     if run.has_ended and link.status == Status.PAUSED:
         _end_link(parent, link, state)
+    if waits_for_parent(state):  # which may be free to move before this transaction is over
+        parent.save_child_time(link, link.child_due_at, held=True)
     if parent not in state.family.planned or parent.run.stage == Stage.RENEWING:
         state.family.wake(parent)
+
+
+def waits_for_parent(state: RunState) -> bool:
+    assert state.parent
+    return not state.run.has_ended and not gate.may_move(state.parent)
 
 
 def _revive(child: RunState) -> None:

@@ -28,7 +28,7 @@ def take_up(
         if item.has_ended and (state.bad_items[whole.name] or item.mark == Mark.HELD):
             if changed:  # the node is about to end badly again, or the item is held
                 transitions.remember(state, item, CHANGED)
-        elif changed or not item.has_ended or rewind.is_unsettled(state, item):
+        elif changed or item.status != Status.SUCCESS or rewind.is_unsettled(state, item):
             transitions.reopen(state, item, rests_on)
     transitions.decide(whole, wave)
     whole.done = None
@@ -67,7 +67,7 @@ def conclude(state: RunState, whole: NodeRecord) -> None:
 def drop_item(state: RunState, item: NodeRecord) -> None:
     """Skip an item that its node no longer has. Its work is kept, in case it comes back."""
     if item.status != Status.SKIPPED:
-        transitions.reopen(state, item, CHANGED)
+        transitions.reopen(state, item, state.records[item.node].basis or CHANGED)
         transitions.skip(state, item, None)
 
 

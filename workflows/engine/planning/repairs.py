@@ -23,7 +23,6 @@ def follow(state: RunState, instruction: Retry | SetResult | SettleDoubt) -> Non
         by_hand = isinstance(instruction, SetResult)
         if state.parent and state.run.has_ended:
             stages.make(state.run, Move.REOPEN)
-        rewinding.obstruct(state, None)
         rewinding.forget_ending(state)
         rewinding.follow(rewind.plan(state, Repair(record, by_hand)), state)
         if isinstance(instruction, SetResult):

@@ -40,11 +40,7 @@ def reopen(state: RunState, records: Iterable[NodeRecord], *, changed: bool) -> 
     bases = _bases(state, records, changed=changed)
     for record, rests_on in bases:
         transitions.reopen(state, record, rests_on)
-    for record, _rests_on in bases:
-        stopping.withdraw_requests(state, [record])
-        # A time limit that begins with a yes begins again with the next one.
-        if record.wait_id and gate.is_gated(state, record) and not state.node(record).has_effects:
-            transitions.withdraw(state, record)
+    stopping.withdraw_requests(state, [record for record, _rests_on in bases])
 
 
 def force_below(state: RunState, record: NodeRecord, change: Change) -> bool:
@@ -102,7 +98,7 @@ def forget_ending(state: RunState) -> None:
 
 
 def obstruct(state: RunState, reason: str | None) -> None:
-    """Hold the whole family, until it is cancelled or another rewind changes the question."""
+    """Hold the whole family, until it is cancelled or a new round changes the question."""
     root = state.family.root
     if root.run.obstacle != reason and not (reason and root.run.obstacle):
         root.run.obstacle = reason

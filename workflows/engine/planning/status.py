@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from workflows.engine.core import gate, stages
 from workflows.engine.core.family import Family
 from workflows.engine.core.state import RunState, earliest
-from workflows.engine.planning import compensation, stopping, subject_changes
+from workflows.engine.planning import children, compensation, stopping, subject_changes
 from workflows.graph.values import scrub
 from workflows.models import NodeRecord, Wait
 from workflows.models.history import HistoryKind
@@ -36,14 +36,10 @@ def sum_up(family: Family, with_more_to_claim: Container[RunState]) -> None:
             *(record.due_at for record in state.delayed.values()),
         )
         if state.parent:
-            state.parent.save_child_time(state.link, due_at, held=_waits_for_parent(state))
+            due_at = earliest(due_at, state.link.child_due_at)  # the parent may have called since
+            state.parent.save_child_time(state.link, due_at, held=children.waits_for_parent(state))
         else:
             run.due_at = None if run.has_ended else due_at
-
-
-def _waits_for_parent(state: RunState) -> bool:
-    assert state.parent
-    return not state.run.has_ended and not gate.may_move(state.parent)
 
 
 def _set_status(state: RunState) -> None:

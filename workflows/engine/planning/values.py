@@ -46,7 +46,8 @@ def begin_round(state: RunState, input: dict[str, Any], copy: Copy) -> None:
 
 def pass_to_child(child: RunState, input: dict[str, Any]) -> None:
     """What the child run rests on in its parent has changed, and perhaps its input too."""
-    if child.run.stage == Stage.FORWARD:
-        begin_round(child, input, Copy(None))
-    else:  # it was sent back, so its own next round is still to come
+    run = child.run
+    if run.stage != Stage.FORWARD:  # it was sent back, so its own next round is still to come
         replace(child, input, Copy(None))
+    elif input != run.input or child.graph.approvals:
+        begin_round(child, input, Copy(None))
