@@ -2,17 +2,13 @@ import pytest
 
 import workflows
 from tests.site.models import Entry
-from tests.support.runs import approval, begin, define, event, node, status, step
+from tests.support.runs import approval, begin, child, define, event, node, status, step
 from workflows import Conflict, InvalidInput, NotAllowed, inbox
 from workflows.engine.execution.runner import Runner
 from workflows.models import Run
 from workflows.testing import advance, drain
 
 pytestmark = pytest.mark.django_db
-
-
-def child(workflow="inner", **options):
-    return {"type": "workflow", "workflow": workflow, **options}
 
 
 def all_written():

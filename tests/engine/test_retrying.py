@@ -5,11 +5,12 @@ from datetime import timedelta
 import pytest
 
 import workflows
-from tests.engine.test_children import all_written, child
+from tests.engine.test_children import all_written
 from tests.support.runs import (
     approval,
     approve,
     begin,
+    child,
     define,
     event,
     node,

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.runs import approval, define, person
+import workflows
+from tests.support.runs import approval, begin, child, define, event, person, step
 from workflows.engine.trial import forecast
 from workflows.models import Run
 
@@ -12,3 +13,25 @@ def test_a_trial_leaves_out_whoever_a_run_would_exclude(max_):
     graph = define({"gate": approval(exclude="from:input.author")}).graph
     [panel] = forecast(graph, Run(input={"author": "Max"}), {})["gate"].panels
     assert panel.names == ["mia"]
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        {"type": "timer", "until": "input.day"},
+        event(key="input.absent"),
+        event(key="[1]"),
+        child(input={"n": "input.absent"}),
+        child(input={"n": "input.day"}),
+        approval(fields={"text": {"initial": "input.absent"}}),
+        approval(escalate_after="1d", escalate_to="from:input.absent"),
+        approval(for_each="[]"),
+        step(when="input.day"),
+    ],
+)
+def test_a_trial_fails_where_a_run_does_and_says_the_same(node, max_):
+    define({"x": step()}, "inner", input={"n": {"type": "integer"}})
+    run = begin({"it": node}, {"day": "soon"})
+    tried = forecast(run.graph, Run(input=run.input), {})["it"]
+    real = workflows.describe(run)["nodes"]["it"]
+    assert (tried.status, tried.error) == ("failed", real["error"])

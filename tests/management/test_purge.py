@@ -7,7 +7,7 @@ from django.db import connection, models, transaction
 from django.test.utils import isolate_apps
 
 import workflows
-from tests.site.models import Entry
+from tests.site.models import Claim, Entry
 from tests.support.runs import approval, approve, begin, define, event, send, status, step
 from workflows import clock
 from workflows.engine import purging
@@ -96,6 +96,18 @@ def test_a_run_stays_until_its_mail_has_been_sent(cli):
         Delivery.objects.all().delete()
         Delivery.objects.create(run=run, created_at=clock.now(), destination=destination)
         assert purge(cli)["runs"] == deleted
+
+
+def test_the_run_that_replaced_a_failed_one_stays_for_as_long_as_that_does(cli):
+    claim = Claim.objects.create(amount=1)
+    subject = {"model": "testsite.Claim", "fields": "amount"}
+    old = begin({"pay": step("fail")}, about=claim, subject=subject)
+    begin({"pay": step()}, about=claim, subject=subject)
+    advance("2d")
+    pending = Delivery.objects.create(run=old, created_at=clock.now(), destination="mail")
+    assert purge(cli)["runs"] == 0
+    pending.delete()
+    assert purge(cli)["runs"] == 2
 
 
 def test_an_events_id_stays_a_duplicate_until_the_event_expires(cli):

@@ -30,6 +30,39 @@ class Contract(models.Model):
         return self.text
 
 
+class Order(models.Model):
+    """A subject with related rows and a file, ordered by a key that may be null."""
+
+    discount = models.IntegerField(default=0)
+    buyer = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    watchers = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
+    quote = models.FileField(blank=True)
+
+    class Meta:
+        ordering = ["buyer__username"]
+
+    def __str__(self):
+        return f"Order {self.pk}"
+
+    @property
+    def total(self):
+        return sum(line.price for line in self.lines.all()) - self.discount
+
+
+class RushOrder(Order):
+    pass
+
+
+class Line(models.Model):
+    order = models.ForeignKey(Order, models.CASCADE, related_name="lines")
+    price = models.IntegerField()
+
+    def __str__(self):
+        return str(self.price)
+
+
 class Entry(models.Model):
     """What handlers write, to show how often and in what order they ran."""
 

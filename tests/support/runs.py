@@ -28,6 +28,10 @@ def event(name="go", **options):
     return {"type": "event", "event": name, **options}
 
 
+def child(workflow="inner", **options):
+    return {"type": "workflow", "workflow": workflow, **options}
+
+
 def define(nodes, name="flow", **header):
     return workflows.publish({"name": name, **header, "nodes": nodes})
 
@@ -42,6 +46,10 @@ def begin(nodes, input=None, *, user=None, about=None, **header):
 
 def status(run):
     return workflows.describe(run)["status"]
+
+
+def reason(run):
+    return workflows.describe(run)["reason"]
 
 
 def statuses(run):

@@ -116,6 +116,8 @@ class Ledger:
         for wait in described["waits"]:
             if wait["status"] == "open":
                 raise Violation("open wait in an ended run", show((*run_path, wait["node"])))
+        if status == "success":
+            _check_nothing_was_left_out(self.family.document(run_path), described, run_path)
         if status == "success" and run_path == ROOT:
             self._check_success(snapshot, amount)
         # A cancelled child may only have been set aside, so it is judged with the outermost run.
@@ -153,6 +155,26 @@ def _check_gate(claimed, amount, role):
         raise Violation(f"{role} called on a changed subject", detail)
     if claimed.fault:
         raise claimed.fault
+
+
+def _check_nothing_was_left_out(document, described, run_path):
+    """In a run that has succeeded, a node is skipped exactly if its edges were not taken."""
+    nodes = described["nodes"]
+
+    def is_taken(edge):
+        name, _, outcome = edge.partition(":")
+        if not outcome:
+            return nodes[name]["status"] in ("success", "waived")
+        return outcome in (nodes[name]["status"], nodes[name].get("outcome"))
+
+    for name, node in document["nodes"].items():
+        status, merge = nodes[name]["status"], node.get("merge")
+        is_due = all(map(is_taken, node.get("after", ()))) and (
+            not merge or any(map(is_taken, merge))
+        )
+        allowed = ("success", "waived", *node.get("tolerate", ())) if is_due else ("skipped",)
+        if status not in allowed:
+            raise Violation("success with a wrong ending", f"{show((*run_path, name))} is {status}")
 
 
 def _count_waits(snapshot, path):

@@ -9,7 +9,7 @@ import workflows
 from tests.site.models import Claim
 from tests.support.runs import define, status, step
 from workflows.models import DefinitionVersion, HistoryEntry, Run
-from workflows.testing import drain
+from workflows.testing import advance, drain
 
 
 def store(version, **changes):
@@ -33,6 +33,18 @@ def test_a_run_that_this_release_cannot_load_is_blocked_alone(db):
     run = workflows.start("flow")
     Run.objects.update(version=store(version, option_to_come=1))
     assert others_go_on(run).status == "blocked"
+
+
+def test_an_unknown_instruction_waits_for_a_newer_worker(db):
+    define({"work": step()})
+    run = workflows.start("flow")
+    Run.objects.update(instructions=[{"do": "Upgrade"}])
+    waiting = others_go_on(run)
+    assert (waiting.instructions, waiting.nodes.count()) == ([{"do": "Upgrade"}], 0)
+    assert "Only a newer worker" in waiting.reason
+    Run.objects.update(instructions=None)
+    advance("1m")
+    assert status(run) == "success"
 
 
 def test_a_run_whose_subjects_model_is_gone_is_blocked_alone_and_can_be_cancelled(db):

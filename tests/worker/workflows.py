@@ -38,6 +38,39 @@ def gated(ctx):
     return os.getpid()
 
 
+@handler("gated_on_the_subject")
+def gated_on_the_subject(ctx):
+    return ctx.subject and gated(ctx) and None
+
+
+@handler("add_a_line")
+def add_a_line(ctx):
+    ctx.subject.lines.create(price=5)
+
+
+@handler("pay_total")
+def pay_total(ctx):
+    Entry.objects.create(run=ctx.run_id, node=ctx.node, note=ctx.subject.total)
+
+
+@handler("bank.transfer")
+def transfer(ctx):
+    """Its effect is outside the database: a line in the gate's ``bank`` file."""
+    _tell_bank(ctx, f"pay {ctx.idempotency_key}")
+    gated(ctx)
+    return ctx.idempotency_key
+
+
+@handler("bank.recall")
+def recall(ctx):
+    _tell_bank(ctx, f"recall {ctx.result}")
+
+
+def _tell_bank(ctx, text):
+    with Path(ctx.input["gate"], "bank").open("a") as bank:
+        bank.write(f"{text}\n")
+
+
 @handler("async_misdeed")
 async def async_misdeed(ctx):
     if ctx.input["how"] == "await":

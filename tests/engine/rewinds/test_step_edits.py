@@ -1,0 +1,126 @@
+"""An atomic step may change the subject. Only the decisions above it cover that."""
+
+import pytest
+
+import workflows
+from tests.engine.rewinds.support import (
+    adding,
+    asked,
+    edit,
+    in_turn,
+    named,
+    retry,
+    say_yes,
+    submit,
+)
+from tests.site.models import Claim
+from tests.support.runs import (
+    approval,
+    approve,
+    child,
+    define,
+    event,
+    reason,
+    send,
+    status,
+    statuses,
+    step,
+    wait,
+)
+from workflows import Conflict, Fail
+from workflows.testing import advance
+
+REPRICING = {"price": event(), "pay": step("pay", after=["boss", "reprice"])}
+
+
+def repricing(**nodes):
+    return {**REPRICING, "reprice": step(adding(9_900), after="price", redo=True), **nodes}
+
+
+@pytest.mark.parametrize("boss", [approval(), approval(for_each="[1]"), child()])
+def test_an_approval_on_another_branch_is_asked_again(boss, claim, paid, max_):
+    define({"boss": approval()}, "inner")
+    run = submit(claim, repricing(boss=boss))
+    say_yes(max_)
+    send(run)
+    assert (paid, len(asked(max_)), workflows.describe(run)["round"]) == ([], 1, 1)
+    say_yes(max_)
+    assert paid == [10_000]
+
+
+def test_an_open_request_is_replaced_by_one_that_shows_the_change(claim, paid, client, max_):
+    run = submit(claim, repricing(boss=approval()))
+    old = wait(run, "boss")
+    send(run)
+    with pytest.raises(Conflict, match="withdrawn"):
+        workflows.approve(old, user=max_)
+    client.force_login(max_)
+    [change] = client.get(f"/workflows/api/approvals/{wait(run, 'boss').id}/").json()["changes"]
+    assert (change["old"], change["new"]) == ("100.00", "10000.00")
+
+
+def test_a_waiver_on_another_branch_is_tested_again(claim, paid, max_):
+    run = submit(claim, repricing(boss=approval(when="subject.amount > 1000")))
+    send(run)
+    assert (paid, asked(max_)) == ([], ["boss"])
+
+
+def test_a_waiver_above_the_step_stands_until_somebody_edits(claim, max_):
+    nodes = {
+        "boss": approval(when="subject.amount > 1000"),
+        "tax": step(adding(1000), after="boss", redo=False),
+        "go": event(after="tax"),
+    }
+    run = submit(claim, nodes)
+    assert statuses(run)["boss"] == "waived"
+    edit(50_000)
+    assert asked(max_) == ["boss"]
+
+
+def test_compensations_that_put_the_subject_back_cost_no_vote(claim, max_, fin):
+    nodes = {
+        "boss": approval(),
+        "discount": step(adding(-10), after="boss", compensate=adding(10), redo=False),
+        "finance": approval("group:Finance", after="discount"),
+        "tax": step(adding(5), after="finance", compensate=adding(-5)),
+        "pay": step(in_turn(Fail("The bank is down"), None), after="tax"),
+    }
+    run = submit(claim, nodes)
+    say_yes(max_, fin)
+    assert Claim.objects.get().amount == 100
+    retry(run, "pay")
+    assert (status(run), Claim.objects.get().amount, run.waits.count()) == ("success", 95, 2)
+
+
+def test_a_childs_step_may_make_the_edit(claim, paid, max_):
+    define({"round up": step(named(lambda ctx: Claim.objects.update(amount=101)))}, "inner")
+    run = submit(
+        claim, {"boss": approval(), "sub": child(after="boss"), "x": step("pay", after="sub")}
+    )
+    say_yes(max_)
+    assert (status(run), paid) == ("success", [101])
+
+
+def test_a_stopped_run_gives_up_what_rested_on_the_old_values(claim, paid, max_):
+    nodes = {
+        "boss": approval(),
+        "reply": event(timeout="1d"),
+        "fine": step(adding(9_900), after="reply:timed_out"),
+        "cheque": step("pay", after=["boss", "fine"]),
+    }
+    run = submit(claim, nodes)
+    approve(run, "boss", max_)
+    advance("1d")
+    assert (status(run), paid) == ("timed_out", [])
+
+
+def test_steps_that_take_each_others_work_back_are_stopped(claim):
+    def flips(name):
+        cases = {f"rest {n}": f"subject.amount % 3 == {n}" for n in range(3)}
+        return {
+            name: {"type": "choice", "cases": cases},
+            f"add {name}": step(adding(10), after=name, redo=True),
+        }
+
+    run = submit(claim, {**flips("a"), **flips("b")})
+    assert "gone back 100 times" in reason(run)
