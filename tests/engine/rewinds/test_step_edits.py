@@ -92,6 +92,16 @@ def test_compensations_that_put_the_subject_back_cost_no_vote(claim, max_, fin):
     assert (status(run), Claim.objects.get().amount, run.waits.count()) == ("success", 95, 2)
 
 
+def test_an_edit_by_on_end_after_a_bad_outcome_is_anybodys(claim, paid, max_):
+    nodes = {"boss": approval(), "goods": event(after="boss", timeout="1d")}
+    run = submit(claim, {**nodes, "pay": step("pay", after="goods")}, on_end=adding(5_000))
+    say_yes(max_)
+    advance("1d")
+    retry(run, "goods")
+    send(run)
+    assert (paid, asked(max_)) == ([], ["boss"])
+
+
 def test_a_childs_step_may_make_the_edit(claim, paid, max_):
     define({"round up": step(named(lambda ctx: Claim.objects.update(amount=101)))}, "inner")
     run = submit(

@@ -203,7 +203,7 @@ def _find(state: RunState, name: str) -> NodeRecord:
     if name in state.records and name != COMPARISON:
         return state.records[name]
     if node_of(name.removesuffix(UNDO)) in known or name == ON_END:
-        raise Conflict(_('"%s" has not started.') % name, code="not_retryable")
+        raise Conflict(_('"%s" has not started.') % name.removeprefix(":"), code="not_retryable")
     values = {"name": name, "remedy": suggest(name, known)}
     raise NotFound(_('There is no node "%(name)s". %(remedy)s') % values)
 

@@ -169,7 +169,7 @@ def _why_no_round(state: RunState) -> str | None:
 def _why_no_repair(state: RunState, record: NodeRecord) -> str | None:
     run, graph = state.run, state.graph
     if record.status not in _BROKEN:
-        values = {"node": record.name, "status": record.status}
+        values = {"node": record.name.removeprefix(":"), "status": record.status}
         return _('"%(node)s" is %(status)s, not failed or timed out.') % values
     if not record.is_of_a_node:
         return None
@@ -190,6 +190,8 @@ def _why_no_repair(state: RunState, record: NodeRecord) -> str | None:
         return _("This is already being retried.")
     if run.stage == Stage.ENDING and run.status == Run.Status.BLOCKED:
         return _("The run is blocked on its way to its end. Repair that first.")
+    if run.stage == Stage.SENT_BACK:
+        return _("The run has been sent back. Retry once it has been resubmitted.")
     if not _is_at_rest(state, record):
         return _("The run is still dealing with this. Retry once it has finished.")
     return None

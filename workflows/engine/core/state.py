@@ -255,8 +255,8 @@ class RunState:
         _file(self.reopened_items[node], name, record, is_open and record.is_undecided)
         _file(self.bad_items[node], name, status, status in BAD_ENDINGS and record.mark is None)
         _file(self.stuck, name, record, _is_held(record))
-        if record.is_undecided:
-            self.next_item.pop(node, None)
+        if record.is_undecided and node in self.next_item:
+            self.next_item[node] = min(self.next_item[node], record.index or 0)
 
     def _index_child(self, link: NodeRecord) -> None:
         _file(self.held_children, link.name, link, bool(link.child_is_held))

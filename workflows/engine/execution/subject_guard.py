@@ -17,6 +17,7 @@ from workflows.engine.core.transactions import shielded
 from workflows.engine.planning.attempts import Report
 from workflows.graph.schema import Subject
 from workflows.models import NodeRecord
+from workflows.models.nodes import ON_END
 from workflows.models.runs import Stage
 
 
@@ -35,6 +36,7 @@ class SubjectGuard:
     copy: Copy
     is_gated: bool  # the handler acts on the strength of a yes
     must_match: bool  # it may see the subject only as the copy has it
+    may_edit: bool  # the copy follows its edits
     compares_first: bool  # before the call, and not only if the handler reads the subject
     locks: bool = False
     _loaded: tuple[Model | None] | None = None
@@ -54,6 +56,8 @@ class SubjectGuard:
             copy=copy_in(root),
             is_gated=is_gated,
             must_match=is_gated or (informs and not gate.subject_trouble(state.family)),
+            # After a bad outcome, on_end must not change what a retry would pay.
+            may_edit=is_gated or record.name != ON_END,
             compares_first=is_gated,
         )
 
@@ -76,7 +80,9 @@ class SubjectGuard:
             instance = self._load()
             if self.must_match:
                 self._matched = self._matches(instance)
-            elif self.locks:  # the handler runs all the same, so its transaction must stay whole
+            elif (
+                self.locks and self.may_edit
+            ):  # the handler runs all the same, so its transaction must stay whole
                 with suppress(Exception), shielded():
                     self._matched = self._copy_of(instance).matches(self.copy)
             if self.must_match and not self._matched:
