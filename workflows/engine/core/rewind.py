@@ -89,7 +89,8 @@ def plan(state: RunState, cause: Cause) -> Plan:
             marks = _retried(state, named, by_hand=cause.by_hand)
             if cause.by_hand:
                 marks.append((state, cause.record, Mark.SET))
-                marks += [(*each, Mark.RETRY) for each in _holders(state, state, cause.record)]
+                if cause.record.index is not None:
+                    marks.append((state, state.records[cause.record.node], Mark.RETRY))
             marked = {record.node for run, record, _mark in marks if run is state}
             marked |= {cause.record.node, *(record.node for record in unsettled(state))}
             return Plan(marks, [(state, at_or_below(state, marked))])
@@ -214,6 +215,7 @@ def _forced(state: RunState, records: list[NodeRecord], change: Change) -> Marks
     """The work within these records that this change voids, and whatever holds that work."""
     marks: dict[tuple[RunState, str], Mark] = {}
     is_new_round = change == Change.NEW_ROUND
+    given = {(state, record.name) for record in records}
     for run, record in state.family.within(state, records):
         node = run.node(record)
         # A wait's time runs from when its parents finish, so it starts again when they do.
@@ -224,7 +226,7 @@ def _forced(state: RunState, records: list[NodeRecord], change: Change) -> Marks
             continue
         if not (record.has_started or record.started_at or record.ending in BAD_ENDINGS):
             continue
-        holders = list(_holders(state, run, record))
+        holders = list(_holders(run, record, given))
         # Only a new round overrules an operator's result, or reopens a child run that ended badly.
         if is_new_round or not (record.mark == Mark.SET or any(map(_stands_as_bad, holders))):
             marks[run, record.name] = Mark.ANEW
@@ -232,15 +234,18 @@ def _forced(state: RunState, records: list[NodeRecord], change: Change) -> Marks
     return [(run, run.records[name], mark) for (run, name), mark in marks.items()]
 
 
-def _holders(top: RunState, state: RunState, record: NodeRecord) -> Iterator[Place]:
-    """The for_each nodes and the links that lie between this record and the run ``top``."""
-    for run, each in state.path(record):
-        if each is not record:
-            yield run, each
-        if each.index is not None:
-            yield run, run.records[each.node]
-        if run is top:
-            return
+def _holders(
+    state: RunState, record: NodeRecord, outermost: Container[tuple[RunState, str]]
+) -> Iterator[Place]:
+    """The for_each nodes and the links that hold this record, up to one of the ``outermost``."""
+    while (state, record.name) not in outermost:
+        if record.index is not None:
+            record = state.records[record.node]
+        else:
+            assert state.parent
+            record = state.link
+            state = state.parent
+        yield state, record
 
 
 def _stands_as_bad(place: Place) -> bool:

@@ -243,8 +243,8 @@ class RunState:
         self.digests.pop(name, None)
         _file(self.finished, name, record, record.has_ended)
         _file(self.reopened, name, record, record.basis is not None and record.is_undecided)
-        counts = record.mark in (None, Mark.ANEW)  # any other mark takes the ending back
-        _file(self.bad, name, status, counts and counts_against(self.graph, name, status))
+        counts = counts_against(self.graph, name, status) and not _is_held(record)
+        _file(self.bad, name, status, counts)
         holds = status == Status.FAILED and getattr(self.node(record), "hold_on_failure", False)
         _file(self.stuck, name, record, holds or _is_held(record))
 

@@ -11,9 +11,10 @@ from workflows.engine.core.state import RunState
 from workflows.engine.planning import stopping
 from workflows.graph import limits
 from workflows.graph.schema import Change
-from workflows.graph.statuses import Status
+from workflows.graph.statuses import STOPPING, Status
 from workflows.models import NodeRecord, Wait
 from workflows.models.nodes import ON_END, Mark
+from workflows.models.runs import Stage
 
 
 def follow(plan: Plan, top: RunState, *, changed: bool = False) -> None:
@@ -25,7 +26,7 @@ def follow(plan: Plan, top: RunState, *, changed: bool = False) -> None:
         record.mark = mark
         state.save(record)
     for state, records in plan.reopened:
-        if state.is_stopping or state.run.stage in stages.WINDING_UP:
+        if _stays_stopped(state):
             _give_up(state, records)
         else:
             reopen(state, records, changed=changed)
@@ -125,6 +126,14 @@ def _bases(
         for record in records
         if record.basis is not None or not record.is_undecided
     ]
+
+
+def _stays_stopped(state: RunState) -> bool:
+    """Whether the run is stopping for some other reason than an ending that is being repaired."""
+    if state.run.stage in (Stage.STOPPED, *stages.WINDING_UP):
+        return True
+    stops = (state.records[name] for name, status in state.bad.items() if status in STOPPING)
+    return any(record.mark not in (Mark.RETRY, Mark.SET) for record in stops)
 
 
 def _give_up(state: RunState, records: list[NodeRecord]) -> None:
