@@ -1,9 +1,15 @@
+from unittest import mock
+
 import pytest
 
 import workflows
 from tests.site.models import Entry
 from tests.support.runs import approval, begin, child, define, event, node, status, step
+from tests.support.turns import work_until_idle
 from workflows import Conflict, InvalidInput, NotAllowed, inbox
+from workflows.authoring import registry
+from workflows.engine.core import leases
+from workflows.engine.core.family import MOST_CHILDREN
 from workflows.engine.execution.runner import Runner
 from workflows.models import Run
 from workflows.testing import advance, drain
@@ -155,3 +161,30 @@ def test_a_payment_in_a_grandchild_makes_it_too_late_to_send_back(max_, fin):
     Runner().plan(claim=True)
     with pytest.raises(Conflict, match='"sub / down / pay" has already started'):
         workflows.send_back(inbox(fin).get(), user=fin, comment="Again")
+
+
+def test_more_children_than_one_turn_plans_leave_room_for_their_own_children():
+    define({"a": step()}, "inner")
+    define({"down": child()}, "middle")
+    define({"sub": child("middle", for_each="input.items")})
+    run = workflows.start("flow", {"items": list(range(MOST_CHILDREN + 1))})
+    work_until_idle()
+    assert status(run) == "success"
+
+
+def test_a_childs_compensation_waits_for_the_worker_that_has_its_handler():
+    undone = []
+    workflows.handler("rare")(lambda ctx: undone.append(ctx.node))
+    define({"book": step(compensate="rare")}, "inner")
+    run = begin({"sub": child(), "wait": event(after="sub")})
+    equipped = Runner()
+    leases.renew({equipped.cycle.worker_id: 1})
+    workflows.cancel(run)
+
+    with mock.patch.dict(registry.handlers):
+        del registry.handlers["rare"]
+        work_until_idle()
+    assert undone == []
+
+    work_until_idle(equipped)
+    assert (status(run), undone) == ("cancelled", ["book"])

@@ -80,7 +80,7 @@ class Ended:
 def plan(graph, fates, rng):
     ended, decided = {}, {}
     planner = Planner(graph, ended.get, lambda name: name not in decided)
-    verdicts = planner.everything()
+    verdicts = list(filter(None, map(planner.decide, graph.nodes)))
     while True:
         decided.update({verdict.name: verdict for verdict in verdicts})
         if not (running := sorted(decided.keys() - ended.keys())):

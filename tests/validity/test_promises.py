@@ -14,7 +14,7 @@ import os
 import time
 import traceback
 from collections import Counter, defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from random import Random
@@ -30,6 +30,7 @@ from tests.validity.graphs import random_family
 from tests.validity.moves import RandomMoves
 from tests.validity.people import People
 from tests.validity.violation import Violation
+from tests.validity.worker import as_if_runs_were_large
 from tests.validity.world import World
 from workflows import DefinitionError
 
@@ -90,8 +91,9 @@ class Search:
         rng = Random(seed)
         world = World(rng, random_family(rng))
         people = People(world, requester, approvers)
+        size = as_if_runs_were_large() if seed % 2 else nullcontext()
         try:
-            with rolled_back(), repeatable_time():
+            with size, rolled_back(), repeatable_time():
                 world.start(requester)
                 RandomMoves(world, people).play()
                 finish(world, people)

@@ -50,6 +50,14 @@ class Copy:
 
         return list(filter(has_changed, {**old, **new}))
 
+    def has_file_overwritten_in(self, other: "Copy") -> bool:
+        """Whether a file has other content under the same name."""
+        old, new = self.values or {}, other.values or {}
+        files = (
+            name for name in self.changed_fields(other) if isinstance(self.keys.get(name), dict)
+        )
+        return any(old.get(name) == new.get(name) for name in files)
+
     @property
     def digest(self) -> str:
         return digest(self.values and {name: self._identity(name) for name in self.values})

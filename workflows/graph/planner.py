@@ -60,12 +60,6 @@ class Planner:
             if due and (verdict := self.decide(edge.child)):
                 yield verdict
 
-    def everything(self) -> Iterator[Verdict]:
-        """What follows from the whole state, for a run that starts or is reopened."""
-        for name in self.graph.nodes:
-            if self.undecided(name) and (verdict := self.decide(name)):
-                yield verdict
-
     def decide(self, name: str) -> Verdict | None:
         edges = self.graph.edges_in[name]
         for edge in edges:

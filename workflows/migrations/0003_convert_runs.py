@@ -142,6 +142,10 @@ class _Converter:
             root.subject_keys = root.subject_keys or self._keys(root, root.subject_values) or None
         for record in self.records.values():
             self._convert_record(record)
+        for run in self.runs.values():
+            if run.root_id and self._is_linked(run):  # its version is fixed already
+                root = self.runs[run.root_id]
+                root.child_versions = {run.workflow: run.version_id, **(root.child_versions or {})}
         for run in self.runs.values():  # the roots come first
             self._convert_run(run)
 
@@ -172,13 +176,13 @@ class _Converter:
         root = self.runs[run.root_id or run.pk]
         given = [*(run.instructions or ()), *(each.instruction for each in self.notices[run.pk])]
         run.instructions = None
-        for instruction in given:
+        for instruction in given if run is root or self._is_linked(run) else ():
             self._convert_instruction(run, instruction or {"do": "compare"})
         if run.stage == "changed":
             run.stage = "forward"
             self._keep_blocked(run)
         if run is not root:
-            if run.due_at:
+            if run.due_at and self._is_linked(run):
                 self._instruct(root, {"do": "Look", "run": run.pk})
             run.due_at = run.needs = None
         self._fix_child_versions(root, run.version_id)
@@ -208,6 +212,10 @@ class _Converter:
         else:  # it can be seen from the records
             new = {"do": "Look", "run": run.pk}
         self._instruct(root, new)
+
+    def _is_linked(self, child: Row) -> bool:
+        """A child of an earlier round has been replaced, and nothing concerns it any more."""
+        return bool(self.records[child.parent_id, child.parent_node].child_id == child.pk)
 
     def _instruct(self, root: Row, instruction: Data) -> None:
         root.instructions = [*(root.instructions or ()), instruction]

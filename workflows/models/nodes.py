@@ -80,7 +80,7 @@ class NodeRecord(models.Model):
 
     attempts = models.PositiveIntegerField(_("attempts"), default=0)
     failures = models.PositiveIntegerField(null=True)  # counted against `retries`
-    deaths = models.PositiveIntegerField(null=True)  # workers that died running it alone
+    deaths = models.PositiveIntegerField(null=True)  # calls that were lost while it ran alone
     generation = models.PositiveIntegerField(null=True)  # how often it has been done anew
     done = models.BooleanField(null=True)  # it has a result, whatever its status is now
     has_paused = models.BooleanField(null=True)
@@ -143,6 +143,11 @@ class NodeRecord(models.Model):
         return self.items is not None
 
     @property
+    def has_parts(self) -> bool:
+        """Whether its work is done by items, or by a child run."""
+        return self.is_whole or self.child_id is not None
+
+    @property
     def item_names(self) -> list[str]:
         return [f"{self.name}[{index}]" for index in range(len(self.items or ()))]
 
@@ -150,6 +155,11 @@ class NodeRecord(models.Model):
     def has_started(self) -> bool:
         """Whether its handler may have been called."""
         return bool(self.attempts or self.in_doubt or self.has_effects)
+
+    @property
+    def may_have_effects(self) -> bool:
+        """As ``has_effects``, counting a call that is going on or was lost."""
+        return bool(self.has_effects or self.in_doubt or self.token is not None)
 
     @property
     def has_effects(self) -> bool:

@@ -3,9 +3,9 @@
 import pytest
 
 import workflows
-from tests.engine.rewinds.support import asked, edit, say_yes, set_result, submit
+from tests.engine.rewinds.support import SUBJECT, asked, edit, named, say_yes, set_result, submit
 from tests.site.models import Claim
-from tests.support.runs import approval, event, reason, reject, send, status, step, written
+from tests.support.runs import approval, define, event, reason, reject, send, status, step, written
 from workflows import Conflict, Pause, handler
 from workflows.testing import advance, drain
 
@@ -123,3 +123,18 @@ class TestAResultSetByHand:
         Claim.objects.update(amount=10_000)
         set_result(run, "on_end")
         assert (status(run), asked(max_)) == ("paused", ["boss"])
+
+
+def test_a_step_that_reads_the_subject_late_is_not_begun_on_values_that_have_changed(claim):
+    quoted = []
+
+    def quote(ctx):
+        quoted.append(ctx.subject_values["amount"])
+        return ctx.subject.purpose
+
+    define({"quote": step(named(quote))}, subject=SUBJECT)
+    workflows.start("flow", subject=claim)
+    Claim.objects.update(amount=9000)
+    drain()
+
+    assert quoted == [9000]

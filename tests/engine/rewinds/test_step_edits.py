@@ -1,6 +1,9 @@
 """An atomic step may change the subject. Only the decisions above it cover that."""
 
+from unittest import mock
+
 import pytest
+from django.contrib.auth.models import User
 
 import workflows
 from tests.engine.rewinds.support import (
@@ -17,6 +20,7 @@ from tests.site.models import Claim
 from tests.support.runs import (
     approval,
     approve,
+    begin,
     child,
     define,
     event,
@@ -27,7 +31,10 @@ from tests.support.runs import (
     step,
     wait,
 )
+from tests.support.turns import work_until_idle
 from workflows import Conflict, Fail
+from workflows.engine.execution.runner import Runner
+from workflows.models import Run
 from workflows.testing import advance
 
 REPRICING = {"price": event(), "pay": step("pay", after=["boss", "reprice"])}
@@ -134,3 +141,52 @@ def test_steps_that_take_each_others_work_back_are_stopped(claim):
 
     run = submit(claim, {**flips("a"), **flips("b")})
     assert "gone back 100 times" in reason(run)
+
+
+def test_an_edit_does_not_repeat_the_on_end_of_a_child_that_is_just_ending(claim):
+    announced = []
+    define({"go": event()}, "inner", on_end=named(lambda ctx: announced.append(ctx.run_id)))
+    nodes = {"sub": child(), "go": event(), "cut": step(adding(-1), after="go", redo=False)}
+    run = submit(claim, nodes)
+    workflows.send_event("go", run=Run.objects.get(workflow="inner"))
+    slow = Runner()
+    slow._deliver_notices(idle=True)
+    slow._call_all(slow.plan(claim=True).claims)
+    assert len(announced) == 1
+
+    send(run)
+    work_until_idle(slow)
+
+    assert (status(run), len(announced)) == ("success", 1)
+
+
+def test_items_that_each_edit_the_subject_are_not_claimed_over_and_over(claim, max_):
+    items = list(range(60))
+    nodes = {"ok": approval(), "cut": step(adding(-1), after="ok", for_each=str(items))}
+    run = submit(claim, nodes)
+
+    with mock.patch.object(Runner, "execute", autospec=True, side_effect=Runner.execute) as execute:
+        say_yes(max_)
+
+    assert (status(run), Claim.objects.get().amount) == ("success", 40)
+    assert execute.call_count < 3 * len(items)
+
+
+def test_a_step_may_replace_a_listed_user_with_a_namesake(max_):
+    def replace_the_manager_with_a_namesake(ctx):
+        old = ctx.subject.manager
+        name = old.username
+        old.username = "retired"
+        old.save()
+        ctx.subject.manager = User.objects.create(username=name)
+        ctx.subject.save()
+
+    nodes = {"ok": approval(), "swap": step(named(replace_the_manager_with_a_namesake), after="ok")}
+    claim = Claim.objects.create(amount=1, manager=max_)
+    run = begin(nodes, about=claim, subject={"model": "testsite.Claim", "fields": ["manager"]})
+    workflows.approve(wait(run, "ok"), user=max_)
+
+    work_until_idle()
+
+    assert status(run) == "success"
+    assert Claim.objects.get().manager != max_

@@ -3,7 +3,7 @@
 A child is read only when something needs it, and then only its rows that have changed.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -14,13 +14,12 @@ from workflows.approvals.requests import Directory
 from workflows.authoring.subjects import Copy
 from workflows.engine.core.state import Place, RunState
 from workflows.engine.core.unit_of_work import UnitOfWork
-from workflows.graph.statuses import Status
 from workflows.models import NodeRecord, Run, Wait, sql
 from workflows.models.sql import M
 
 Rows = tuple[Run, list[NodeRecord], list[Wait]]
 
-MOST_CHILDREN = 200  # that one transaction plans only because they are due
+MOST_CHILDREN = 200  # of each depth, that one transaction plans only because they are due
 NO_ROWS = -1  # for `read_rows`: no worker has written to the run yet
 
 
@@ -46,7 +45,7 @@ class Family:
         self._up_to_date = {self.root.run.id}
         self.awake: dict[RunState, None] = {}  # those that need planning, in order
         self.planned: dict[RunState, None] = {}
-        self.room_for_children = self.appetite
+        self.children_taken: Counter[int] = Counter()  # because they were due, by depth
         self.has_counted_rewind = False
         self.reading: Copy | None = None  # the subject, as a comparison has just found it
         self.reading_is_final = False  # it was asked for after every node had ended
@@ -84,16 +83,16 @@ class Family:
             places = [(child, record) for child in children for record in child.nodes()]
 
     def live_within(self, links: Iterable[NodeRecord]) -> list[RunState]:
-        """The child runs that these records are waiting for, and theirs, outermost first."""
+        """The child runs of these links, and their live descendants, outermost first."""
         found: list[RunState] = []
-        while children := self.children_of(link for link in links if link.status == Status.PAUSED):
+        while children := self.children_of(links):
             found += children
-            links = [link for child in children for link in child.busy.values()]
+            links = [link for child in children for link in child.live_links()]
         return found
 
     def live(self, state: RunState) -> list[RunState]:
         """This run and its live descendants."""
-        return [state, *self.live_within(state.busy.values())]
+        return [state, *self.live_within(state.live_links())]
 
     def keep(self, run_ids: Container[UUID]) -> None:
         """Forget the other child runs."""

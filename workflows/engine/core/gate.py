@@ -53,7 +53,8 @@ def may_call(state: RunState, record: NodeRecord) -> bool:
     if subject_trouble(state.family) and is_gated(state, record):
         return False
     if record.name == ON_END:
-        return not (stages.is_succeeding(state.run) and is_held(state))
+        is_ending = state.run.stage == Stage.ENDING
+        return is_ending and not (stages.is_succeeding(state.run) and is_held(state))
     if must_finish(state, record):
         stands = all(_stands(run, each) for run, each in state.path(record))
         return stands or not is_gated(state, record)

@@ -49,12 +49,14 @@ class RunState:
         self.bad: dict[str, str] = {}  # those whose ending counts against the run
         self.stuck: dict[str, NodeRecord] = {}  # failures that only an operator can clear
         self.reopened: dict[str, NodeRecord] = {}  # nodes that wait to be decided again
+        self.reopened_finals: dict[str, NodeRecord] = {}  # those that may hold a point of no return
         self.must_undo: dict[str, NodeRecord] = {}
         self.in_doubt: dict[str, NodeRecord] = {}
         self.held_children: dict[str, NodeRecord] = {}
         self.open_items: dict[str, dict[str, NodeRecord]] = defaultdict(dict)
         self.reopened_items: dict[str, dict[str, NodeRecord]] = defaultdict(dict)  # of the open
         self.bad_items: dict[str, dict[str, str]] = defaultdict(dict)
+        self._paused_undos: dict[str, NodeRecord] = {}
         self._child_times: dict[str, datetime] = {}
         self._child_heap: list[tuple[datetime, str]] = []
 
@@ -63,7 +65,8 @@ class RunState:
 
         # Shortcuts, dropped whenever they could be wrong.
         self.next_item: dict[str, int] = {}
-        self.to_undo: list[NodeRecord] | None = None
+        self.to_undo: dict[str, NodeRecord] | None = None
+        self.items_stopped: set[str] = set()  # the for_each nodes whose open items have been told
         self.digests: dict[str, str] = {}
         self.values_digest: tuple[int, str] | None = None  # with the number of those values
         self.forced_below: dict[Change, set[str]] = defaultdict(set)
@@ -85,6 +88,7 @@ class RunState:
         """Take in rows that were read from the database."""
         self.run = run
         self.swept_stage = self.to_undo = None
+        self.items_stopped.clear()
         is_first_reading = not self.records
         for record in records:
             self.records[record.name] = record
@@ -116,6 +120,12 @@ class RunState:
     def nodes(self) -> list[NodeRecord]:
         """The records of the graph's nodes, without items and compensations."""
         return [self.records[name] for name in self.graph.nodes if name in self.records]
+
+    def live_links(self) -> list[NodeRecord]:
+        """The records whose child runs are being waited for, or being undone."""
+        undone = (self.records[name.removesuffix(UNDO)] for name in self._paused_undos)
+        links = {link.name: link for link in (*self.busy.values(), *undone) if link.child_id}
+        return list(links.values())
 
     def is_undone(self, record: NodeRecord) -> bool:
         undo = self.records.get(record.name + UNDO)
@@ -225,6 +235,7 @@ class RunState:
         _file(self.busy, name, record, has_live_child or record.token is not None)
         if not record.is_of_a_node:
             _file(self.stuck, name, record, status == Status.FAILED)
+            _file(self._paused_undos, name, record, status == Status.PAUSED)
             if record.is_undecided:
                 self.to_undo = None
             return
@@ -232,7 +243,8 @@ class RunState:
         _file(self.in_doubt, name, record, bool(record.in_doubt))
         if record.child_id:
             self._index_child(record)
-        self.to_undo = None
+        if self.to_undo is not None and name not in self.to_undo:
+            self.to_undo = None
         if record.index is None:
             self._index_node(record)
         else:
@@ -240,9 +252,13 @@ class RunState:
 
     def _index_node(self, record: NodeRecord) -> None:
         name, status = record.name, record.status
-        self.digests.pop(name, None)
+        if self.digests.pop(name, None) and not record.is_undecided:
+            self.digests.clear()  # a node that was skipped early may have included this one
         _file(self.finished, name, record, record.has_ended)
-        _file(self.reopened, name, record, record.basis is not None and record.is_undecided)
+        is_reopened = record.basis is not None and record.is_undecided
+        _file(self.reopened, name, record, is_reopened)
+        may_be_final = is_reopened and (self.node(record).is_final or name in self.graph.children)
+        _file(self.reopened_finals, name, record, may_be_final)
         counts = counts_against(self.graph, name, status) and not _is_held(record)
         _file(self.bad, name, status, counts)
         holds = status == Status.FAILED and getattr(self.node(record), "hold_on_failure", False)

@@ -36,7 +36,7 @@ class _TakenOver(Exception):
 
 def call(claim: Claim) -> tuple[Report, BaseException | None]:
     """Returns the report, and the exception behind it if the handler failed."""
-    tries = 0
+    tries, was_entered = 0, False
     while True:
         tries += 1
         connection, attempt = sql.database().connection, _Attempt(claim)
@@ -48,10 +48,10 @@ def call(claim: Claim) -> tuple[Report, BaseException | None]:
             return Report(kind="spoiled"), None
         except SubjectChanged:
             assert claim.guard
-            if claim.guard.compares_first:
-                return Report(kind="refused"), None
+            if not attempt.has_entered:
+                return Report(kind="spoiled" if was_entered else "refused"), None
             # The change may be the handler's own, made before it first read ctx.subject.
-            claim.guard.compares_first = True
+            claim.guard.locks_first = True
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -66,6 +66,7 @@ def call(claim: Claim) -> tuple[Report, BaseException | None]:
             if not (may_repeat and is_contention(error) and tries < _CONTENDED_TRIES):
                 logger.warning("run=%s node=%r failed", claim.run_id, claim.name, exc_info=error)
                 return _failure(error), error if claim.handlers else None
+        was_entered = was_entered or attempt.has_entered
         claim.context._forget()
 
 
@@ -75,6 +76,7 @@ class _Attempt:
         self.is_async = any(iscoroutinefunction(registry.handlers[name]) for name in claim.handlers)
         self.is_atomic = claim.atomic and not self.is_async and bool(claim.handlers)
         self.stored: Report | None = None
+        self.has_entered = False  # a handler
         self.has_committed = False
 
     def make(self) -> Report:
@@ -83,6 +85,9 @@ class _Attempt:
             return self._compare()
         if not self.is_atomic:
             return self._call_handlers()
+        if claim.guard:
+            with time_limit(claim.timeout), shielded():
+                claim.guard.compare_unlocked()
         is_outermost = not sql.database().in_atomic_block
         with lazy_transaction() as was_used:
             transaction.on_commit(self._note_commit)  # before any callback of the handler's
@@ -112,6 +117,7 @@ class _Attempt:
         with time_limit(claim.timeout), guarding:
             if self.is_async:  # it could not query for these itself
                 claim.context.subject, claim.context.requester  # noqa: B018
+            self.has_entered = True
             answers = {name: _invoke(name, claim) for name in claim.handlers}
         try:
             if claim.names_people:

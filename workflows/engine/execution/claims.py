@@ -15,6 +15,7 @@ from workflows.engine.core.state import RunState
 from workflows.engine.execution.context import StepContext
 from workflows.engine.execution.subject_guard import SubjectGuard
 from workflows.engine.planning import attempts
+from workflows.engine.planning.status import LOOK_AGAIN
 from workflows.graph.statuses import Status
 from workflows.models import NodeRecord, Worker
 from workflows.models.nodes import COMPARISON, ON_END
@@ -156,6 +157,7 @@ def _note_lacking(state: RunState, lacking: list[str]) -> None:
     """Leave the run for a worker that has the handler, or block it if there is none."""
     offers = Worker.objects.alive().values_list("handlers", flat=True)
     offered = {name for handlers in offers for name in handlers}
+    state.look_again(state.now + LOOK_AGAIN)
     state.family.root.run.needs = next((name for name in lacking if name in offered), lacking[0])
     if absent := [name for name in lacking if name not in offered]:
         message = _('No running worker has the handler "%s". Start one whose code has it.')

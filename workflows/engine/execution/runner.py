@@ -1,5 +1,6 @@
 """A worker's loop: plan, call the claimed handlers, and plan again until nothing is due."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -65,9 +66,13 @@ class Runner:
         while not self.is_stopping() and (claim := self._next_claim()):
             began = time.monotonic()
             report, _error = self.execute(claim)
-            self.cycle.seconds[claim.pace_key] = time.monotonic() - began
             self._report(claim, report)
-            if report["kind"] == "lost":
+            if "edit" in report:
+                # Any other claim on this subject would be refused, so such a handler runs alone.
+                self.cycle.seconds[claim.pace_key] = math.inf
+            elif report["kind"] != "refused":
+                self.cycle.seconds[claim.pace_key] = time.monotonic() - began
+            if report["kind"] == "lost" or "edit" in report:
                 return
 
     def _next_claim(self) -> Claim | None:

@@ -37,7 +37,7 @@ class SubjectGuard:
     is_gated: bool  # the handler acts on the strength of a yes
     must_match: bool  # it may see the subject only as the copy has it
     may_edit: bool  # the copy follows its edits
-    compares_first: bool  # before the call, and not only if the handler reads the subject
+    locks_first: bool  # before an atomic call, and not only if the handler reads the subject
     locks: bool = False
     _loaded: tuple[Model | None] | None = None
     _matched: bool = False
@@ -58,8 +58,14 @@ class SubjectGuard:
             must_match=is_gated or (informs and not gate.subject_trouble(state.family)),
             # After a bad outcome, on_end must not change what a retry would pay.
             may_edit=is_gated or record.name != ON_END,
-            compares_first=is_gated,
+            locks_first=is_gated,
         )
+
+    def compare_unlocked(self) -> None:
+        """Before an atomic call that may never need the lock. Raises ``SubjectChanged``."""
+        self.locks = False
+        if self.must_match and not self.locks_first and not self._matches(self._load()):
+            raise SubjectChanged
 
     @contextmanager
     def around_call(self, *, atomic: bool) -> Iterator[None]:
@@ -67,9 +73,7 @@ class SubjectGuard:
         self.locks = atomic
         self._loaded = None
         self._matched = False
-        if not atomic:  # nothing could be rolled back if the difference were found later
-            self.compares_first = True
-        if self.must_match and self.compares_first:
+        if self.must_match and (self.locks_first or not atomic):
             self.instance()
         with replicas.avoided() if self.is_gated else nullcontext():
             yield
@@ -80,9 +84,8 @@ class SubjectGuard:
             instance = self._load()
             if self.must_match:
                 self._matched = self._matches(instance)
-            elif (
-                self.locks and self.may_edit
-            ):  # the handler runs all the same, so its transaction must stay whole
+            elif self.locks and self.may_edit:
+                # The handler runs all the same, so its transaction must stay whole.
                 with suppress(Exception), shielded():
                     self._matched = self._copy_of(instance).matches(self.copy)
             if self.must_match and not self._matched:
@@ -112,9 +115,8 @@ class SubjectGuard:
             report["subject_differs"] = True
 
     def _is_somebody_elses(self, now: Copy, *, others_can_write: bool) -> bool:
-        old, new = self.copy.values or {}, now.values or {}
         # A file's content is in no transaction, so nothing tells who wrote over it.
-        if any(old.get(name) == new.get(name) for name in self.copy.changed_fields(now)):
+        if self.copy.has_file_overwritten_in(now):
             return True
         if not others_can_write or connections[DEFAULT_DB_ALIAS].vendor == "sqlite":
             return False  # we are the only writer

@@ -143,7 +143,9 @@ def _apply(state: RunState, record: NodeRecord, report: Report) -> None:
         record.traceback = report.get("traceback")
         _take_error(state, record, report["value"], final=report.get("final", False))
     elif is_death:
-        _count_death(state, record)
+        _count_loss(state, record, _("Its worker died while running it (%d times)."))
+    elif kind == "spoiled":
+        _count_loss(state, record, _("Somebody changed the subject while it ran (%d times)."))
     else:
         _hand_back(state, record, was_lost=kind == "lost")
 
@@ -197,9 +199,10 @@ def _pause(state: RunState, record: NodeRecord, pause: dict[str, Any]) -> None:
         rewinding.halt(state, record)
 
 
-def _count_death(state: RunState, record: NodeRecord) -> None:
+def _count_loss(state: RunState, record: NodeRecord, message: str) -> None:
+    """It uses no retry, but must not go on for ever."""
     record.deaths = (record.deaths or 0) + 1
-    error = _("Its worker died while running it (%d times).") % record.deaths
+    error = message % record.deaths
     if record.deaths >= DEATHS:
         _take_error(state, record, error, final=True)
         return

@@ -51,6 +51,8 @@ def take_up(
     if not child.run.has_ended and (child.is_stopping or link.interrupted):
         stopping.cancel_nodes(child, child.graph.nodes)
         return False
+    if ON_END in child.running:
+        return False
     if new_input not in (None, child.run.input):
         if not rewinding.force(state, [link], Change.UPSTREAM_ANEW):
             return False
@@ -79,8 +81,9 @@ def wake_due(state: RunState, *, include_held: bool) -> None:
     family = state.family
     for link in list(state.held_children.values()) if include_held else ():
         state.save_child_time(link, state.now, held=False)
-    links = state.take_due_children(family.room_for_children)
-    family.room_for_children -= len(links)
+    depth = state.run.depth
+    links = state.take_due_children(family.appetite - family.children_taken[depth])
+    family.children_taken[depth] += len(links)
     for child in family.children_of(links):
         family.wake(child)
 
@@ -100,6 +103,8 @@ def heed_parent(state: RunState) -> None:
         if not state.run.has_ended or compensation.has_anything_to_undo(state):
             stopping.cancel(state, _("The parent run no longer needs it."))
     elif is_asked and state.must_undo and stages.is_succeeding(state.run):
+        if ON_END in state.running:
+            return
         _revive(state)
         transitions.reopen(state.parent, link, link.basis or basis.of(state.parent, link.node))
         transitions.pause(state.parent, link)
@@ -134,6 +139,7 @@ def _revive(child: RunState) -> None:
     if child.run.has_ended and not stages.is_succeeding(child.run):
         child.log(HistoryKind.RETRIED)
     stages.make(child.run, Move.REOPEN)
+    child.to_undo = None
 
 
 def _end_link(parent: RunState, link: NodeRecord, child: RunState) -> None:

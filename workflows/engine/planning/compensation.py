@@ -3,6 +3,8 @@
 A run that ends badly undoes everything. A run that goes on undoes the records that ``must_undo``.
 """
 
+from collections.abc import Iterator
+
 from workflows.engine.core import gate, transitions
 from workflows.engine.core.state import RunState
 from workflows.models import NodeRecord
@@ -14,18 +16,18 @@ def has_anything_to_undo(state: RunState) -> bool:
     return any(_needs_undoing(state, record) for record in state.records.values())
 
 
-def remaining(state: RunState) -> list[NodeRecord]:
-    """What is still to be undone, with the next at the end."""
+def remaining(state: RunState) -> Iterator[NodeRecord]:
+    """What is still to be undone, in order."""
     if state.to_undo is None:
         records = state.records if state.run.stage == Stage.ENDING else state.must_undo
         found = [record for record in records.values() if _needs_undoing(state, record)]
         depth = state.graph.depth
-        state.to_undo = sorted(
-            found, key=lambda each: (depth[each.node], each.node, each.index or 0)
-        )
-    while state.to_undo and state.is_undone(state.to_undo[-1]):
-        state.to_undo.pop()
-    return state.to_undo
+        found.sort(key=lambda each: (depth[each.node], each.node, each.index or 0))
+        state.to_undo = {record.name: record for record in found}
+    todo = state.to_undo
+    while todo and not _needs_undoing(state, next(reversed(todo.values()))):
+        todo.popitem()
+    return (record for record in reversed(todo.values()) if _needs_undoing(state, record))
 
 
 def undo(state: RunState) -> bool:
@@ -33,16 +35,16 @@ def undo(state: RunState) -> bool:
     unsettled = (*state.running.values(), *state.in_doubt.values())
     if any(each.must_undo and gate.is_finishing(state, each) for each in unsettled):
         return False
-    todo = remaining(state)
-    if not todo:
+    first = next(remaining(state), None)
+    if first is None:
         _release(state)
         return True
-    # Nodes of one depth do not depend on each other, so they are undone together.
-    depth, last = state.graph.depth, todo[-1]
-    if not state.record(last.name + UNDO).is_undecided:
+    if not state.record(first.name + UNDO).is_undecided:
         return False
-    for record in reversed(todo):
-        if depth[record.node] != depth[last.node]:
+    # Nodes of one depth do not depend on each other, so they are undone together.
+    depth = state.graph.depth
+    for record in remaining(state):
+        if depth[record.node] != depth[first.node]:
             break
         _start(state, record)
         if getattr(state.node(record), "max_parallel", None):
@@ -88,4 +90,4 @@ def _needs_undoing(state: RunState, record: NodeRecord) -> bool:
         return False
     if record.child_id:
         return bool(record.must_undo) or record.has_effects
-    return bool(state.node(record).compensation) and bool(record.has_effects or record.in_doubt)
+    return bool(state.node(record).compensation) and record.may_have_effects

@@ -35,6 +35,7 @@ def take_up(
     whole.status = Status.RUNNING if state.node(whole).has_effects else Status.PAUSED
     whole.started_at = whole.started_at or state.now
     state.next_item.pop(whole.name, None)
+    state.items_stopped.discard(whole.name)
     state.save(whole)
     state.ended.append(whole)  # so that its items are started
     return True
@@ -50,8 +51,10 @@ def next_to_start(state: RunState, whole: NodeRecord) -> NodeRecord | None:
 def conclude(state: RunState, whole: NodeRecord) -> None:
     """End the node if its items have decided it."""
     still_open, bad = state.open_items[whole.name], state.bad_items[whole.name]
-    for item in list(still_open.values()) if bad else ():
-        transitions.interrupt(state, item)
+    if bad and whole.name not in state.items_stopped:
+        state.items_stopped.add(whole.name)
+        for item in list(still_open.values()):
+            transitions.interrupt(state, item)
     if still_open:
         return
     if bad and not whole.is_undecided:
@@ -78,8 +81,7 @@ def _give_up_list(state: RunState, whole: NodeRecord, new_length: int) -> bool:
         is_redone = run.node(record).is_redone_after(Change.UPSTREAM_ANEW)
         if is_redone and record.mark != Mark.SET:
             continue
-        may_have_acted = record.has_effects or record.in_doubt or record.token is not None
-        if may_have_acted and rewind.has_standing_call(run, record):
+        if record.may_have_effects and rewind.has_standing_call(run, record):
             message = _(
                 'The list of "%(node)s" has changed, but "%(step)s" has already been done for the '
                 "old one. Put back what the list was made from, or cancel the run."

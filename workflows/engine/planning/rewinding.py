@@ -146,8 +146,8 @@ def _give_up(state: RunState, records: list[NodeRecord]) -> None:
 
 
 def _can_be_undone(state: RunState, record: NodeRecord) -> bool:
-    may_have_acted = record.has_effects or record.in_doubt or record.token is not None
-    return bool(state.node(record).compensation and may_have_acted) and not state.is_undone(record)
+    has_compensation = state.node(record).compensation is not None
+    return has_compensation and record.may_have_effects and not state.is_undone(record)
 
 
 def _demand_undo(state: RunState, record: NodeRecord, top: RunState) -> None:

@@ -1,7 +1,8 @@
 """Sums a planned family up: each run's status, why it is blocked, and when it next needs a look."""
 
 from collections.abc import Container
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import islice
 
 from django.utils.translation import gettext as _
 
@@ -36,10 +37,16 @@ def sum_up(family: Family, with_more_to_claim: Container[RunState]) -> None:
             *(record.due_at for record in state.delayed.values()),
         )
         if state.parent:
-            due_at = earliest(due_at, state.link.child_due_at)  # the parent may have called since
-            state.parent.save_child_time(state.link, due_at, held=children.waits_for_parent(state))
+            _tell_parent(state, state.parent, due_at)
         else:
             run.due_at = None if run.has_ended else due_at
+
+
+def _tell_parent(child: RunState, parent: RunState, due_at: datetime | None) -> None:
+    link, is_held = child.link, children.waits_for_parent(child)
+    # Since the child was planned, its parent may have called for it, or been set free.
+    freed_at = child.now if link.child_is_held and not is_held else None
+    parent.save_child_time(link, earliest(due_at, link.child_due_at, freed_at), held=is_held)
 
 
 def _set_status(state: RunState) -> None:
@@ -59,7 +66,7 @@ def _status(state: RunState) -> RunStatus:
     if run.reason:
         return RunStatus.BLOCKED
     if run.stage == Stage.ENDING:
-        undoing = not stages.is_succeeding(run) and compensation.remaining(state)
+        undoing = not stages.is_succeeding(run) and any(compensation.remaining(state))
         return RunStatus.COMPENSATING if undoing else RunStatus.RUNNING
     if run.stage in (Stage.RENEWING, Stage.UNDOING, Stage.CANCELLING):
         return RunStatus.RUNNING
@@ -112,6 +119,5 @@ def _failure(state: RunState, record: NodeRecord) -> str:
     values = {"node": record.name.partition(":")[0] or "on_end", "error": record.error}
     if not record.is_undo:
         return _('"%(node)s" failed (%(error)s). Retry it, or set its result.') % values
-    remaining = compensation.remaining(state)[::-1][:20]
-    values["rest"] = ", ".join(each.name for each in remaining if not state.is_undone(each))
+    values["rest"] = ", ".join(each.name for each in islice(compensation.remaining(state), 20))
     return _('Undoing "%(node)s" failed (%(error)s). Still to undo: %(rest)s. Retry it.') % values

@@ -76,6 +76,6 @@ def withdraw_requests(state: RunState, records: Iterable[NodeRecord]) -> None:
     for part in parts:
         if state.node(part).asks_people and part.is_under_way:
             transitions.withdraw(state, part)
-    for child in state.family.live_within([part for part in parts if part.child_id]):
+    for child in state.family.live_within([part for part in parts if part.name in state.busy]):
         asking = [each for each in child.nodes() if child.node(each).asks_people]
         withdraw_requests(child, asking)

@@ -76,7 +76,7 @@ def _standing(state: RunState, record: NodeRecord) -> str | None:
         return None
     if record.former in (*BAD_ENDINGS, Status.WAIVED):
         return record.former
-    if record.is_whole or record.child_id or state.is_undone(record):
+    if record.has_parts or state.is_undone(record):
         return None
     if record.done:
         return Status.SUCCESS
@@ -113,8 +113,7 @@ def _start(state: RunState, record: NodeRecord, wave: int | None, action: Action
         return _end_without_work(state, record, wave, action)
     if record.token is not None or _must_wait_for_final_steps(state, record):
         return False
-    has_parts = record.is_whole or record.child_id is not None
-    if not has_parts or record.former == Status.WAIVED:  # otherwise its parts speak for it
+    if not record.has_parts or record.former == Status.WAIVED:  # otherwise its parts speak for it
         is_call = isinstance(action, CallHandler) and state.node(record).has_effects
         change = Change.UPSTREAM_CALL if is_call else Change.UPSTREAM_ANEW
         if not rewinding.force_below(state, record, change):
@@ -149,15 +148,14 @@ def _end_without_work(
     state: RunState, record: NodeRecord, wave: int | None, action: Finish
 ) -> bool:
     """It is waived, or one of its expressions failed."""
-    has_parts = record.is_whole or record.child_id is not None
     if record.basis is not None:
         if not _leave_out(state, record, for_good=action.status == Status.WAIVED):
             return False
-        if not (has_parts or record.must_undo or rewind.has_standing_call(state, record)):
+        if not (record.has_parts or record.must_undo or rewind.has_standing_call(state, record)):
             transitions.clear(state, record)
     is_forced = record.mark == Mark.ANEW
     transitions.decide(record, wave)
-    if (has_parts or record.has_started) and action.status == Status.FAILED:
+    if (record.has_parts or record.has_started) and action.status == Status.FAILED:
         record.basis = CHANGED  # so that a retry evaluates the expression before it goes on
     if is_forced:
         record.mark = Mark.ANEW
@@ -199,7 +197,7 @@ def _must_wait_for_final_steps(state: RunState, record: NodeRecord) -> bool:
     graph = state.graph
     waiting = [
         name
-        for name, each in state.reopened.items()
+        for name, each in state.reopened_finals.items()
         if name not in graph.survives_stop and any(rewind.points_of_no_return(state, [each]))
     ]
     leads_to_one = (
