@@ -1,6 +1,5 @@
-from functools import cached_property
-
 from django.db import models
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from workflows.graph.statuses import LIVE, Status

@@ -3,7 +3,7 @@
 A child is read only when something needs it, and then only its rows that have changed.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -45,7 +45,7 @@ class Family:
         self._up_to_date = {self.root.run.id}
         self.awake: dict[RunState, None] = {}  # those that need planning, in order
         self.planned: dict[RunState, None] = {}
-        self.children_taken: Counter[int] = Counter()  # because they were due, by depth
+        self.children_taken: dict[int, int] = defaultdict(int)  # because they were due, by depth
         self.has_counted_rewind = False
         self.reading: Copy | None = None  # the subject, as a comparison has just found it
         self.reading_is_final = False  # it was asked for after every node had ended

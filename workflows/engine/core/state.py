@@ -239,8 +239,11 @@ class RunState:
             if record.is_undecided:
                 self.to_undo = None
             return
-        _file(self.must_undo, name, record, bool(record.must_undo))
-        _file(self.in_doubt, name, record, bool(record.in_doubt))
+        # These are nearly always empty, and this is the planner's hottest path.
+        if record.must_undo or self.must_undo:
+            _file(self.must_undo, name, record, bool(record.must_undo))
+        if record.in_doubt or self.in_doubt:
+            _file(self.in_doubt, name, record, bool(record.in_doubt))
         if record.child_id:
             self._index_child(record)
         if self.to_undo is not None and name not in self.to_undo:
@@ -255,10 +258,20 @@ class RunState:
         if self.digests.pop(name, None) and not record.is_undecided:
             self.digests.clear()  # a node that was skipped early may have included this one
         _file(self.finished, name, record, record.has_ended)
+        if record.basis is not None or self.reopened:
+            self._index_reopened(record)
+        if status in BAD_ENDINGS or self.bad or self.stuck:
+            self._index_bad_ending(record)
+
+    def _index_reopened(self, record: NodeRecord) -> None:
+        name = record.name
         is_reopened = record.basis is not None and record.is_undecided
         _file(self.reopened, name, record, is_reopened)
         may_be_final = is_reopened and (self.node(record).is_final or name in self.graph.children)
         _file(self.reopened_finals, name, record, may_be_final)
+
+    def _index_bad_ending(self, record: NodeRecord) -> None:
+        name, status = record.name, record.status
         counts = counts_against(self.graph, name, status) and not _is_held(record)
         _file(self.bad, name, status, counts)
         holds = status == Status.FAILED and getattr(self.node(record), "hold_on_failure", False)

@@ -39,7 +39,8 @@ def call(claim: Claim) -> tuple[Report, BaseException | None]:
     tries, was_entered = 0, False
     while True:
         tries += 1
-        connection, attempt = sql.database().connection, _Attempt(claim)
+        attempt = _Attempt(claim)
+        connection = attempt.database.connection
         try:
             return attempt.make(), None
         except _TakenOver:
@@ -73,6 +74,7 @@ def call(claim: Claim) -> tuple[Report, BaseException | None]:
 class _Attempt:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
+        self.database = sql.database()
         self.is_async = any(iscoroutinefunction(registry.handlers[name]) for name in claim.handlers)
         self.is_atomic = claim.atomic and not self.is_async and bool(claim.handlers)
         self.stored: Report | None = None
@@ -88,9 +90,9 @@ class _Attempt:
         if claim.guard:
             with time_limit(claim.timeout), shielded():
                 claim.guard.compare_unlocked()
-        is_outermost = not sql.database().in_atomic_block
+        is_outermost = not self.database.in_atomic_block
         with lazy_transaction() as was_used:
-            transaction.on_commit(self._note_commit)  # before any callback of the handler's
+            self.database.on_commit(self._note_commit)  # before any callback of the handler's
             report = self._call_handlers()
             if was_used():
                 if transaction.get_rollback():

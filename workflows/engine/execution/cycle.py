@@ -108,8 +108,10 @@ class Cycle:
         if asks and roots and not passed_over and len(roots) < self._limit:
             self.quiet_until = time.monotonic() + _GATHER
         # Behind slow steps, locking many runs to claim one would be wasted work.
-        served = len(roots) - passed_over
-        self._limit = max(served, 1) if passed_over else min(self._limit * 8, _MOST_RUNS)
+        if passed_over and claimer.is_full:
+            self._limit = max(len(roots) - passed_over, 1)
+        else:
+            self._limit = min(self._limit * 8, _MOST_RUNS)
         return Planned(changes, set(roots), claimer.claims)
 
 

@@ -59,15 +59,23 @@ def lazy_transaction() -> Iterator[Callable[[], bool]]:
         nonlocal used
         cursor = create_cursor(name)
         if defers and not used:
-            # Django's own BEGIN is dropped below. Beginning as a writer waits for the lock,
+            # Django's own BEGIN was dropped. Beginning as a writer waits for the lock,
             # where reading first and writing later would fail at once.
             cursor.execute("BEGIN IMMEDIATE")
         used = True
         return cursor
 
-    with ExitStack() as stack:
-        with database.execute_wrapper(lambda *_: None) if defers else ExitStack():
-            stack.enter_context(transaction.atomic())
+    with _atomic_without_begin() if defers else transaction.atomic():
         database.create_cursor = spy
-        stack.callback(delattr, database, "create_cursor")
-        yield lambda: used
+        try:
+            yield lambda: used
+        finally:
+            del database.create_cursor
+
+
+@contextmanager
+def _atomic_without_begin() -> Iterator[None]:
+    with ExitStack() as stack:
+        with sql.database().execute_wrapper(lambda *_: None):
+            stack.enter_context(transaction.atomic())
+        yield
