@@ -3,6 +3,7 @@
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import pytest
 from django.core.files.base import ContentFile
@@ -11,7 +12,7 @@ from django.db import connection, transaction
 
 import workflows
 from tests.engine.rewinds.support import asked, say_yes
-from tests.site.models import Line, Order, RushOrder
+from tests.site.models import Claim, Line, Order, RushOrder
 from tests.support.runs import approval, begin, define, event, person, send, status, step, wait
 from workflows import Conflict, handler
 from workflows.engine.execution.runner import Runner
@@ -159,6 +160,47 @@ def test_neither_a_comparison_nor_an_approved_step_reads_a_replica(settings, max
     say_yes(max_)
     assert workflows.describe(run)["nodes"]["pay"]["result"] == 10_000
     assert Line.objects.all().db == "replica"
+
+
+@pytest.mark.parametrize("atomic", [True, False])
+def test_nor_does_any_other_handler(atomic, settings):
+    counts = []
+    handler("count")(lambda ctx: counts.append(Line.objects.count()))
+    settings.DATABASE_ROUTERS = [LinesOnAReplica()]
+    nodes = {"a": step("count", compensate="count", atomic=atomic), "b": step("fail", after="a")}
+    run = begin(nodes, on_end="count")
+    assert (status(run), counts) == ("failed", [0, 0, 0])
+
+
+def test_subject_values_name_a_renamed_user_as_they_are_named_now(max_):
+    handler("pay")(lambda ctx: ctx.subject_values["manager"])
+    payee = person("pat")
+    claim = Claim.objects.create(amount=1, manager=payee)
+    run = submit(
+        claim,
+        {"boss": approval(), "pay": step("pay", after="boss")},
+        "manager",
+        model="testsite.Claim",
+    )
+    payee.username = "patricia"
+    payee.save()
+    person("pat")
+    say_yes(max_)
+    assert workflows.describe(run)["nodes"]["pay"]["result"] == "patricia"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_edit"),
+    [({"a": [1]}, {"a": [True]}, True), (False, 0, True), (Decimal("1.0"), Decimal("1.00"), False)],
+)
+def test_true_is_not_one(old, new, is_edit, max_, monkeypatch):
+    order = Order.objects.create()
+    monkeypatch.setattr(Order, "total", old)
+    run = submit(order, {"boss": approval()}, "total")
+    monkeypatch.setattr(Order, "total", new)
+    order.save()
+    drain()
+    assert workflows.describe(run)["round"] == (2 if is_edit else 1)
 
 
 @pytest.mark.django_db(transaction=True)

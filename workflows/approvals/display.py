@@ -19,7 +19,7 @@ from django.utils import formats, timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from workflows.approvals import people
+from workflows.approvals import earlier, people
 from workflows.authoring.fields import label_of
 from workflows.authoring.subjects import Copy, differences
 from workflows.graph.schema import FormField
@@ -28,6 +28,7 @@ from workflows.models.history import HistoryKind
 from workflows.models.nodes import node_of
 
 NOTHING = "—"
+_MOST_RESULTS = 20
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,9 @@ def changes_of(run: Run, changes: Iterable[Mapping[str, Any]]) -> list[Change]:
         old, new = (
             _field_of_run(run, each["source"], each["field"], each[side]) for side in ("old", "new")
         )
-        found.append(Change(new.label, old.summary, new.summary))
+        # Such as a file with other content, or another user of the same name.
+        now = _("%s (replaced)") % new.summary if new.summary == old.summary else new.summary
+        found.append(Change(new.label, old.summary, now))
     return found
 
 
@@ -119,6 +122,12 @@ def stored_changes(run: Run, wait: Wait) -> list[dict[str, Any]]:
 
 def changes_before(run: Run, wait: Wait) -> list[Change]:
     return changes_of(run, stored_changes(run, wait))
+
+
+def new_results(run: Run, wait: Wait) -> list[Value]:
+    """What has been done again upstream, if that is why this request is asked again."""
+    records = earlier.redone_before(run, wait)[:_MOST_RESULTS]
+    return [value_of(label_of(record.name), record.result) for record in records]
 
 
 def decision_fields(run: Run, node: str, data: Mapping[str, Any] | None) -> list[Value]:

@@ -1,7 +1,7 @@
-"""Keeps reads off the host's replicas, which may lag behind what was approved."""
+"""Keeps reads off the host's replicas, which may lag behind what was approved or done."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
@@ -19,11 +19,15 @@ class _Router:
 _ROUTER = _Router()
 
 
-@contextmanager
-def avoided() -> Iterator[None]:
+def avoided() -> AbstractContextManager[None]:
     """Within this, each model is read from the database that it is written to."""
-    # A property's queries are the host's code, so only a router can steer them.
-    if router.routers and router.routers[0] is not _ROUTER:
+    return _steered() if router.routers else nullcontext()
+
+
+@contextmanager
+def _steered() -> Iterator[None]:
+    # The queries are the host's code, so only a router can steer them.
+    if router.routers[0] is not _ROUTER:
         router.routers = [_ROUTER, *router.routers]
     token = _avoided.set(True)
     try:

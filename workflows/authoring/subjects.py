@@ -21,7 +21,7 @@ from workflows.exceptions import Problem
 from workflows.graph.schema import Subject
 from workflows.graph.structure import Graph
 from workflows.graph.validation.spelling import suggest
-from workflows.graph.values import digest, vet
+from workflows.graph.values import digest, same, vet
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Copy:
         def has_changed(name: str) -> bool:
             if name in self.keys and name in other.keys:
                 return bool(self._identity(name) != other._identity(name))
-            return old.get(name) != new.get(name)
+            return not same(old.get(name), new.get(name))
 
         return list(filter(has_changed, {**old, **new}))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any, Self
 
-from workflows.graph.schema import NODE_TYPES, Approval, Child, Header, Node
+from workflows.graph.schema import NODE_TYPES, Approval, Change, Child, Event, Header, Node
 from workflows.graph.statuses import BAD_ENDINGS
 from workflows.graph.values import encode
 
@@ -134,6 +134,15 @@ class Graph:
     @cached_property
     def approvals(self) -> dict[str, Approval]:
         return {name: node for name, node in self.nodes.items() if isinstance(node, Approval)}
+
+    @cached_property
+    def events_about_calls(self) -> dict[str, Event]:
+        """The events that are awaited again when a step upstream is called again."""
+        return {
+            name: node
+            for name, node in self.nodes.items()
+            if isinstance(node, Event) and node.is_redone_after(Change.UPSTREAM_CALL)
+        }
 
     @cached_property
     def below_approval(self) -> set[str]:

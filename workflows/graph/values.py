@@ -124,6 +124,15 @@ def digest(value: Any) -> str:
     return hashlib.blake2b(_sorted_encoder.encode(value).encode(), digest_size=16).hexdigest()
 
 
+def same(one: Any, other: Any) -> bool:
+    """As ``==``, except that true is not 1, and false is not 0."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
 def plain(value: Any) -> Any:
     """The same value as pure JSON, with decimals, dates and UUIDs as text."""
     return json.loads(_plain_encoder.encode(value))

@@ -6,7 +6,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils.translation import gettext as _
 
 from workflows import clock
-from workflows.approvals import display, links, rule
+from workflows.approvals import display, earlier, links, rule
 from workflows.approvals.display import Value
 from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
@@ -55,6 +55,7 @@ def _request(delivery: Delivery, run: Run, person: Person) -> Context | None:
         **context,
         "acting_for": voter.name if voter != person else None,
         "changes": display.changes_before(run, wait),
+        "redone": [value.label for value in display.new_results(run, wait)],
     }
 
 
@@ -70,14 +71,23 @@ def _run(delivery: Delivery, run: Run, person: Person) -> Context | None:
         return context if run.status == Run.Status.BLOCKED else None
     if delivery.kind == "step_in_doubt":
         message = _(
-            'The call of "%s" was lost, and it will not be called again. It may have had its '
-            "effect all the same. Check, and undo it by hand if need be."
+            'A call of "%s" was lost, and will not be finished. It may have had its effect all '
+            "the same. Check, and undo it by hand if need be."
         )
         return {**context, "description": message % delivery.facts["node"], "values": []}
+    if delivery.kind == "run_finished" and run.status != delivery.facts["run"]["status"]:
+        return None  # it has been retried
     votes = Decision.objects.filter(wait__run=run, wait__round=run.round)
     if delivery.kind == "sent_back":
         if run.has_ended or run.round != delivery.facts["run"]["round"]:
             return None
         votes = votes.filter(verdict=Decision.Verdict.SENT_BACK)
         context["action"] = _("Change and resubmit")
-    return {**context, "values": display.values_of(run), "decisions": list(votes[:20])}
+    decisions = _standing(run, list(votes[:20]))
+    return {**context, "values": display.values_of(run), "decisions": decisions}
+
+
+def _standing(run: Run, votes: list[Decision]) -> list[Decision]:
+    yeses = [vote for vote in votes if vote.verdict == Decision.Verdict.APPROVED]
+    lapsed = earlier.lapsed(run, {vote.wait_id for vote in yeses})
+    return [vote for vote in votes if not (vote in yeses and vote.wait_id in lapsed)]

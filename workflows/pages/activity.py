@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workflows.approvals import display
+from workflows.approvals import display, earlier
 from workflows.approvals.sight import Sight
 from workflows.authoring.fields import label_of
 from workflows.engine.core.scope import variables
@@ -19,8 +19,10 @@ _OTHERS = (HistoryKind.COMMENTED, HistoryKind.RESUBMITTED, HistoryKind.REASSIGNE
 def activity(sight: Sight, besides: Wait | None = None) -> list[dict[str, Any]]:
     """Newest first."""
     entries = sight.run.history.filter(kind__in=_VOTES + _OTHERS).order_by("-id")[:_ENTRIES]
+    yeses = {each.id: each.data["wait"] for each in entries if each.kind == HistoryKind.APPROVED}
+    lapsed = earlier.lapsed(sight.run, set(yeses.values()))
     return [
-        _told(sight, entry)
+        _told(sight, entry) | {"has_lapsed": yeses.get(entry.id) in lapsed}
         for entry in entries
         if not (besides and entry.kind in _VOTES and entry.data["wait"] == besides.id)
     ]

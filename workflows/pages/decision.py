@@ -62,6 +62,7 @@ def _around(ballot: Ballot, sight: Sight) -> dict[str, Any]:
         "run": run,
         "wait": wait,
         "changes": display.changes_before(run, wait),
+        "new_results": display.new_results(run, wait),
         "acting_for": voter.name if voter.key != person.key else None,
         "my_vote": next((each for each in request.decisions if each.actor == person.key), None),
         "votes": [

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import workflows
-from tests.engine.rewinds.support import asked, edit, set_result, submit
+from tests.engine.rewinds.support import asked, edit, say_yes, set_result, submit
 from tests.support.pages import staff, text, visitor
 from tests.support.runs import (
     approval,
@@ -124,3 +124,13 @@ class TestWhereTheGateIsShut:
         browser.post(link, {"happened": "yes", "result": "T-17"})
         drain()
         assert node(run, "pay")["result"] == "T-17"
+
+
+def test_the_operators_are_told_of_one_that_a_new_round_replaces(claim, max_):
+    run = submit(claim, paying(redo=True))
+    approve_and_die(max_)
+    edit(9000)
+    advance("1m")
+    say_yes(max_)
+    assert (status(run), written(run)) == ("success", ["pay"])
+    assert run.history.get(kind="step_in_doubt").node == "pay"

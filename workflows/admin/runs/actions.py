@@ -11,7 +11,9 @@ from workflows.approvals import access, display
 from workflows.approvals.sight import Sight
 from workflows.engine.commands import repair, runs
 from workflows.engine.core.family import Family
+from workflows.exceptions import Conflict
 from workflows.graph import limits
+from workflows.graph.values import digest
 from workflows.models import NodeRecord, Run
 
 _MOST_NAMES = 20
@@ -19,6 +21,7 @@ _MOST_NAMES = 20
 
 class ResultForm(OperatorForm):
     result = DataField(label=gettext_lazy("Result"))
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
 
 class DoubtForm(OperatorForm):
@@ -77,11 +80,16 @@ def retry(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRespons
 def set_result(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:
     run = sight.run
     allow(access.holds(request.user, "set_result"))
-    record, what, why = _record(request, sight), ResultForm(request), ReasonForm(request)
+    record = _record(request, sight)
+    work = _fingerprint(run, record)
+    what, why = ResultForm(request, initial={"seen": work}), ReasonForm(request)
     asked: list[OperatorForm] = [DoubtForm(request), what, why] if record.in_doubt else [what, why]
 
     def command() -> str:
         given = {name: value for form in asked for name, value in form.cleaned_data.items()}
+        if given.pop("seen") not in ("", work):
+            message = _("The run has gone back since you opened this page. Look at it again.")
+            raise Conflict(message, code="outdated")
         return _back(page, repair.set_result(run, record.name, user=request.user, **given))
 
     return page.ask(
@@ -140,6 +148,11 @@ def _called_again(sight: Sight, record: NodeRecord, *, by_hand: bool) -> list[di
     names = repair.steps_called_again(family.member(sight.run.id), record, by_hand=by_hand)
     shown = [*names[:_MOST_NAMES], "…"] if len(names) > _MOST_NAMES else names
     return [display.value_of(_("Also called again"), shown)] if names else []
+
+
+def _fingerprint(run: Run, record: NodeRecord) -> str:
+    """Changes when the node is about other values, or starts anew."""
+    return digest([run.outermost.values_number, run.values_number, record.started_at])
 
 
 def _record(request: HttpRequest, sight: Sight) -> NodeRecord:

@@ -14,12 +14,13 @@ from workflows.approvals import access, display
 from workflows.approvals.sight import Sight
 from workflows.engine import reading
 from workflows.engine.commands.repair import is_in_doubt, why_no_result, why_no_retry
+from workflows.engine.core import gate
 from workflows.engine.core.family import Family
 from workflows.engine.core.state import RunState
 from workflows.graph.drawing import Mark
 from workflows.graph.planner import counts_against
 from workflows.graph.statuses import Status
-from workflows.models import NodeRecord, Wait
+from workflows.models import NodeRecord, Run, Wait
 from workflows.models.approvals import Verdict
 from workflows.models.nodes import ON_END
 
@@ -54,6 +55,11 @@ class Progress:
     def state(self) -> RunState:
         """For asking the engine what it would accept. It is read only if something is broken."""
         return self._family.member(self.run.id)
+
+    @cached_property
+    def subject_differs(self) -> bool:
+        is_blocked = self.run.outermost.status == Run.Status.BLOCKED
+        return is_blocked and bool(gate.subject_trouble(self._family))
 
     @cached_property
     def rows(self) -> list["Row"]:
@@ -173,11 +179,12 @@ class Row:
 
     @property
     def may_set_result(self) -> bool:
-        return (
-            access.holds(self.progress.user, "set_result")
-            and not why_no_result(self.progress.run, self.record)
-            and (self.wait is not None or self.is_in_doubt or (self.is_broken and not self.refusal))
-        )
+        progress, record = self.progress, self.record
+        if not access.holds(progress.user, "set_result") or why_no_result(progress.run, record):
+            return False
+        is_open = self.wait is not None or (self.is_broken and not self.refusal)
+        is_outdated = record.is_of_a_node and progress.subject_differs
+        return self.is_in_doubt or (is_open and not is_outdated)
 
 
 def _vote(decision: dict[str, Any]) -> display.Value:

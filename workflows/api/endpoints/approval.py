@@ -9,7 +9,7 @@ from workflows.api.base import Endpoint, operation
 from workflows.api.endpoints.inbox import ApprovalSummary
 from workflows.api.endpoints.run import Subject
 from workflows.api.shapes import Moment, Shape, Value, Values, warning_field
-from workflows.approvals import access, display, naming, rule, seen
+from workflows.approvals import access, display, earlier, naming, rule, seen
 from workflows.approvals.requests import Request
 from workflows.approvals.sight import Sight
 from workflows.authoring.fields import label_of
@@ -71,6 +71,10 @@ class Approval(ApprovalSummary):
     seen = serializers.CharField(help_text="Send it when approving, to approve just these values.")
     item = Value(help_text="In a `for_each`: what this request is about.")
     changes = Change(many=True, help_text="Since the last round.")
+    redone = serializers.ListField(
+        child=serializers.CharField(),
+        help_text="If it is asked again within a round: the nodes above it that have a new result.",
+    )
     fields = FormField(many=True, help_text="What approving asks for, in `data`.")
     approvers = serializers.ListField(child=serializers.CharField())
     decisions = Vote(many=True)
@@ -99,6 +103,7 @@ def show_request(sight: Sight, wait: Wait) -> dict[str, Any]:
         "seen": seen.fingerprint(wait),
         "item": wait.item,
         "changes": display.stored_changes(run, wait),
+        "redone": [record.name for record in earlier.redone_before(run, wait)],
         "fields": show_fields(request.node.fields, wait.initial or {}),
         "approvers": [naming.label(principal) for principal in request.named],
         "decisions": [_vote(decision) for decision in request.decisions],

@@ -132,6 +132,8 @@ def forget_failure(record: NodeRecord) -> None:
 def clear(state: RunState, record: NodeRecord) -> None:
     """Forget the record's work, so that it starts from the top, with a new idempotency key."""
     drop_wait(state, record, Wait.Status.WITHDRAWN)
+    if record.in_doubt and record.is_undecided and not (record.former or state.is_undone(record)):
+        _tell_of_doubt(state, record)  # one that had ended was told of then
     if record.has_started:
         record.generation = (record.generation or 0) + 1
     record.__dict__.update(dict.fromkeys(_FAILURE + _WORK))

@@ -1,7 +1,7 @@
 """Everything that one transaction writes, gathered so that it takes few statements."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from uuid import UUID
 
@@ -12,8 +12,9 @@ from workflows.approvals import people
 from workflows.approvals.people import Person
 from workflows.engine.core import instructions
 from workflows.engine.core.instructions import Instruction, Look
-from workflows.models import Approver, HistoryEntry, NodeRecord, Notice, Run, Wait, sql
+from workflows.models import Approver, Event, HistoryEntry, NodeRecord, Notice, Run, Wait, sql
 from workflows.models.sql import M, Statement
+from workflows.models.waits import address_of
 from workflows.notifications import outbox
 from workflows.notifications.happenings import Happening
 
@@ -37,6 +38,7 @@ class UnitOfWork:
         self.statements: list[Statement] = []
         self._new: dict[type[Any], list[Any]] = {}
         self._retired: list[UUID] = []
+        self._discarded_events: set[tuple[UUID, str]] = set()
         self._runs: dict[UUID, Run] = {}
         self._waits: dict[UUID, Wait] = {}
         self._last_waits: dict[tuple[UUID, str], Wait] = {}
@@ -99,6 +101,10 @@ class UnitOfWork:
     def retire(self, wait: Wait) -> None:
         """Take a closed request out of the index that inboxes read."""
         self._retired.append(wait.id)
+
+    def discard_events(self, run: Run, names: Iterable[str]) -> None:
+        """Use up the events of these names that were sent to the run and are being kept."""
+        self._discarded_events.update((run.id, name) for name in names)
 
     def log(
         self,
@@ -165,7 +171,15 @@ class UnitOfWork:
             where, params = approvers.among("wait_id", self._retired[first : first + 10_000])
             current = approvers.columns["current"]
             yield f"UPDATE {approvers.name} SET {current} = FALSE WHERE {where}", params
+        for run_id, name in self._discarded_events:
+            yield self._discard_statement(run_id, name)
         yield from self.statements
+
+    def _discard_statement(self, run_id: UUID, name: str) -> Statement:
+        events = sql.table(Event)
+        where = "address = %s AND name = %s AND used_at IS NULL"
+        params = [events.param("used_at", self.now), address_of(run_id=run_id), name]
+        return f"UPDATE {events.name} SET used_at = %s WHERE {where}", params
 
     def _record_statements(self) -> Iterator[Statement]:
         table = sql.table(NodeRecord)

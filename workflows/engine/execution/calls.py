@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import traceback
-from contextlib import nullcontext
 from inspect import iscoroutinefunction
 from typing import Any
 
@@ -115,8 +114,9 @@ class _Attempt:
 
     def _call_handlers(self) -> Report:
         claim = self.claim
-        guarding = claim.guard.around_call(atomic=self.is_atomic) if claim.guard else nullcontext()
-        with time_limit(claim.timeout), guarding:
+        with time_limit(claim.timeout):
+            if claim.guard:
+                claim.guard.before_call(atomic=self.is_atomic)
             if self.is_async:  # it could not query for these itself
                 claim.context.subject, claim.context.requester  # noqa: B018
             self.has_entered = True

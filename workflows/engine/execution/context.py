@@ -34,7 +34,6 @@ class StepContext(Context):
         self._key = f"{record.name}:{record.generation or 0}"
         self._originals = {
             "input": run.input,
-            "subject_values": run.subject_values,
             "config": step.config,
             "item": state.item(about),
             "state": about.state if record.is_undo or record.event is not None else None,
@@ -65,9 +64,13 @@ class StepContext(Context):
     def subject(self) -> Any:
         return self._guard.instance() if self._guard else None
 
+    @cached_property
+    def subject_values(self) -> dict[str, Any] | None:  # type: ignore[override]
+        return deepcopy(self._guard.values) if self._guard else None
+
     def _forget(self) -> None:
         """Before the same call is repeated: drop all that it may have changed."""
-        for name in (*self._originals, "subject", "requester"):
+        for name in (*self._originals, "subject", "subject_values", "requester"):
             self.__dict__.pop(name, None)
         self.results = self._results()
 

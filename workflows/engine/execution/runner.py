@@ -6,6 +6,7 @@ import time
 from collections import deque
 from uuid import UUID
 
+from workflows.authoring import replicas
 from workflows.engine.execution import notices
 from workflows.engine.execution.calls import call
 from workflows.engine.execution.claims import Claim
@@ -31,7 +32,8 @@ class Runner:
         return False
 
     def execute(self, claim: Claim) -> tuple[Report, BaseException | None]:
-        return call(claim)
+        with replicas.avoided():
+            return call(claim)
 
     def work(self) -> bool:
         """Do all that is due. Returns whether there was anything."""

@@ -1,14 +1,14 @@
 """The subject during one call: that it is what was approved, and who has changed it since."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connections
 from django.db.models import Model
 
-from workflows.authoring import replicas, subjects
+from workflows.authoring import subjects
 from workflows.authoring.subjects import Copy
 from workflows.engine.core import gate
 from workflows.engine.core.scope import copy_in
@@ -41,6 +41,7 @@ class SubjectGuard:
     locks: bool = False
     _loaded: tuple[Model | None] | None = None
     _matched: bool = False
+    _same: Copy | None = None  # the last reading that matched the copy
 
     @classmethod
     def for_call(cls, state: RunState, record: NodeRecord) -> Self | None:
@@ -61,22 +62,24 @@ class SubjectGuard:
             locks_first=is_gated,
         )
 
+    @property
+    def values(self) -> dict[str, Any] | None:
+        """What was approved, with users and files under the names that they have now."""
+        return (self._same or self.copy).values
+
     def compare_unlocked(self) -> None:
         """Before an atomic call that may never need the lock. Raises ``SubjectChanged``."""
         self.locks = False
         if self.must_match and not self.locks_first and not self._matches(self._load()):
             raise SubjectChanged
 
-    @contextmanager
-    def around_call(self, *, atomic: bool) -> Iterator[None]:
+    def before_call(self, *, atomic: bool) -> None:
         """Raises ``SubjectChanged``."""
         self.locks = atomic
         self._loaded = None
         self._matched = False
         if self.must_match and (self.locks_first or not atomic):
             self.instance()
-        with replicas.avoided() if self.is_gated else nullcontext():
-            yield
 
     def instance(self) -> Model | None:
         """The object, whose row an atomic handler then holds. Raises ``SubjectChanged``."""
@@ -87,7 +90,7 @@ class SubjectGuard:
             elif self.locks and self.may_edit:
                 # The handler runs all the same, so its transaction must stay whole.
                 with suppress(Exception), shielded():
-                    self._matched = self._copy_of(instance).matches(self.copy)
+                    self._matched = self._compare(instance)
             if self.must_match and not self._matched:
                 raise SubjectChanged
             self._loaded = (instance,)
@@ -131,13 +134,15 @@ class SubjectGuard:
                 raise SubjectChanged from None
             raise
 
-    def _copy_of(self, instance: Model | None) -> Copy:
-        return subjects.copy_of(self.declared, instance, self.copy)
+    def _compare(self, instance: Model | None) -> bool:
+        reading = subjects.copy_of(self.declared, instance, self.copy)
+        self._same = reading if reading.matches(self.copy) else None
+        return self._same is not None
 
     def _matches(self, instance: Model | None) -> bool:
         """A property that raises is no fault of the step's. A comparison will report it."""
         try:
-            return self._copy_of(instance).matches(self.copy)
+            return self._compare(instance)
         except (OperationalError, InterfaceError):
             raise
         except Exception:

@@ -14,7 +14,7 @@ from workflows.engine.planning import compensation, rewinding, stopping, values
 from workflows.exceptions import InvalidInput
 from workflows.graph.schema import Change
 from workflows.graph.statuses import Status
-from workflows.graph.values import vet
+from workflows.graph.values import same, vet
 from workflows.models import NodeRecord
 from workflows.models.history import HistoryKind
 from workflows.models.nodes import ON_END, UNDO
@@ -53,7 +53,7 @@ def take_up(
         return False
     if ON_END in child.running:
         return False
-    if new_input not in (None, child.run.input):
+    if new_input is not None and not same(new_input, child.run.input):
         if not rewinding.force(state, [link], Change.UPSTREAM_ANEW):
             return False
         rewinding.forget_ending(child)

@@ -11,6 +11,7 @@ from workflows.engine.planning import rewinding
 from workflows.graph.planner import worst
 from workflows.graph.schema import Change
 from workflows.graph.statuses import BAD_ENDINGS, Status
+from workflows.graph.values import same
 from workflows.models import NodeRecord
 from workflows.models.nodes import Mark
 
@@ -19,7 +20,8 @@ def take_up(
     state: RunState, whole: NodeRecord, wave: int | None, items: list[Any], *, changed: bool
 ) -> bool:
     """The node's turn. Those of its items that need another look get their own turns later."""
-    if whole.is_whole and items != whole.items and not _give_up_list(state, whole, len(items)):
+    has_other_list = whole.is_whole and not same(items, whole.items)
+    if has_other_list and not _give_up_list(state, whole, len(items)):
         return False
     whole.items = items
     earlier = state.items_of(whole) if whole.basis is not None else []

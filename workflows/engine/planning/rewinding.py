@@ -50,6 +50,8 @@ def force_below(state: RunState, record: NodeRecord, change: Change) -> bool:
     for run, each in state.path(record):
         if run.reopened:
             is_free &= _force_nodes_below(run, each.node, change)
+        if change == Change.UPSTREAM_CALL and record.basis is not None:
+            _discard_early_events(run, below=each.node)
         if run.parent and ON_END in run.records:
             forget_ending(run)
     return is_free
@@ -112,9 +114,19 @@ def _force_nodes_below(state: RunState, node: str, change: Change) -> bool:
     graph, visited = state.graph, state.forced_below[change]
     names = graph.below(graph.edges_out[node], through=lambda name: name not in visited) - visited
     reopened = [state.reopened[name] for name in sorted(names) if name in state.reopened]
+    if change == Change.UPSTREAM_CALL and graph.children:
+        for child in {run for run, _record in state.family.within(state, reopened)} - {state}:
+            _discard_early_events(child)
     is_free = force(state, reopened, change)
     state.forced_below[change] |= names
     return is_free
+
+
+def _discard_early_events(state: RunState, below: str | None = None) -> None:
+    """A step upstream is called again, so what came for these nodes is about its last call."""
+    for name, node in state.graph.events_about_calls.items():
+        if below is None or state.graph.is_upstream(below, of=name):
+            state.changes.discard_events(state.run, node.event)
 
 
 def _bases(

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import chain, islice
 
 from django.utils.translation import gettext as _
 
@@ -74,9 +74,16 @@ def _status(state: RunState) -> RunStatus:
         return RunStatus.RUNNING
     if run.stage == Stage.SENT_BACK or (state.parent and gate.is_held(state)):
         return RunStatus.PAUSED
-    has_steps = any(name != COMPARISON for steps in (state.ready, state.delayed) for name in steps)
+    queued = chain(state.ready.values(), state.delayed.values())
+    has_steps = any(_is_to_be_called(state, record) for record in queued)
     has_turns = gate.is_held(state) and (state.deferred or state.must_undo or not state.waits)
     return RunStatus.RUNNING if has_steps or has_turns else RunStatus.PAUSED
+
+
+def _is_to_be_called(state: RunState, record: NodeRecord) -> bool:
+    if not record.is_of_a_node:
+        return bool(record.name != COMPARISON)
+    return gate.must_finish(state, record) or not gate.is_suspended(state, record)
 
 
 def _why_blocked(state: RunState) -> str | None:

@@ -6,6 +6,7 @@ from workflows.authoring import subjects
 from workflows.authoring.subjects import Copy
 from workflows.engine.core.scope import copy_in, title_of
 from workflows.engine.core.state import RunState
+from workflows.graph.values import same
 from workflows.models import PastValues
 from workflows.models.history import HistoryKind
 from workflows.models.runs import Stage
@@ -49,5 +50,5 @@ def pass_to_child(child: RunState, input: dict[str, Any]) -> None:
     run = child.run
     if run.stage != Stage.FORWARD:  # it was sent back, so its own next round is still to come
         replace(child, input, Copy(None))
-    elif input != run.input or child.graph.approvals:
+    elif not same(input, run.input) or child.graph.approvals:
         begin_round(child, input, Copy(None))
