@@ -62,3 +62,13 @@ def test_a_chain_never_reads_its_earlier_steps_again(monkeypatch):
     drain()
     assert len(rows) < 10
     assert status(run) == "success"
+
+
+def test_a_new_worker_batches_runs_while_it_has_yet_to_time_their_later_steps():
+    define({"a": step("ok"), "b": step("ok_too", after="a")})
+    workflows.handler("ok_too")(lambda ctx: None)
+    workflows.start_many("flow", [{}] * 300)
+    with CaptureQueriesContext(connection) as captured:
+        drain()
+    locking = [each for each in captured if "ORDER BY due_at" in each["sql"]]
+    assert 0 < len(locking) < 100

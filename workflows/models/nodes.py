@@ -109,7 +109,7 @@ class NodeRecord(models.Model):
         _, bracket, rest = self.name.partition("[")
         return int(rest.partition("]")[0]) if bracket else None
 
-    @property
+    @cached_property
     def is_undo(self) -> bool:
         return bool(self.name.endswith(UNDO))
 

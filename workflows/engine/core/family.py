@@ -96,6 +96,8 @@ class Family:
 
     def keep(self, run_ids: Container[UUID]) -> None:
         """Forget the other child runs."""
+        if len(self.members) == 1:
+            return
         wanted = (state for key, state in self.members.items() if key in run_ids)
         kept = {each for state in (self.root, *wanted) for each in state.lineage()}
         self.members = {state.run.id: state for state in kept}

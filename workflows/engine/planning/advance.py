@@ -53,8 +53,9 @@ class _Planning:
         root.run.instructions = None
         family.wake(root)
         named = (each.run for each in given if not isinstance(each, CompareSubject))
-        for state in family.load([*self.reports, *named]):
-            family.wake(state)
+        if root.graph.children:
+            for state in family.load([*self.reports, *named]):
+                family.wake(state)
         for instruction in given:
             match instruction:
                 case Look():
