@@ -65,8 +65,8 @@ def test_a_chain_never_reads_its_earlier_steps_again(monkeypatch):
 
 
 def test_a_new_worker_batches_runs_while_it_has_yet_to_time_their_later_steps():
-    define({"a": step("ok"), "b": step("ok_too", after="a")})
-    workflows.handler("ok_too")(lambda ctx: None)
+    workflows.handler("later")(lambda ctx: None)
+    define({"a": step(), "b": step("later", after="a")})
     workflows.start_many("flow", [{}] * 300)
     with CaptureQueriesContext(connection) as captured:
         drain()
