@@ -41,7 +41,7 @@ class Order(models.Model):
     quote = models.FileField(blank=True)
 
     class Meta:
-        ordering = ["buyer__username"]
+        ordering = ["buyer__last_login"]
 
     def __str__(self):
         return f"Order {self.pk}"

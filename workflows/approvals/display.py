@@ -126,6 +126,8 @@ def changes_before(run: Run, wait: Wait) -> list[Change]:
 
 def new_results(run: Run, wait: Wait) -> list[Value]:
     """What has been done again upstream, if that is why this request is asked again."""
+    if earlier.follows_an_outer_change(run, wait):  # which its approvers may not see
+        return [Value(_("The outer run"), _("Its values or its results have changed."))]
     records = earlier.redone_before(run, wait)[:_MOST_RESULTS]
     return [value_of(label_of(record.name), record.result) for record in records]
 

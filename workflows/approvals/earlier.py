@@ -27,6 +27,13 @@ def redone_before(run: Run, wait: Wait) -> list[NodeRecord]:
     ]
 
 
+def follows_an_outer_change(run: Run, wait: Wait) -> bool:
+    """Whether this is the first open request of a round that the run's parent began."""
+    if not (run.parent_id and wait.is_open and wait.round > 1) or "by" in (run.feedback or {}):
+        return False
+    return not run.waits.filter(node=wait.node, round=wait.round).exclude(id=wait.id).exists()
+
+
 def lapsed(run: Run, wait_ids: Collection[UUID]) -> set[UUID]:
     """Those of these requests in which a yes no longer counts."""
     if not wait_ids:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from workflows.approvals import access
@@ -17,6 +18,8 @@ from workflows.models import HistoryEntry, NodeRecord, Run, Wait
 from workflows.models.history import HistoryKind
 from workflows.models.nodes import UNDO, node_of
 from workflows.models.runs import Stage
+
+_MOST_CHILDREN = 5
 
 # These quote a step's error, or are an operator's note about one.
 _TECHNICAL = {
@@ -72,6 +75,17 @@ class Sight:
         ):
             return dict(self.run.next_round)
         return {"by": self.run.next_round["by"]}
+
+    @property
+    def stalled_children(self) -> list[Run]:
+        """The first few child runs that are blocked or sent back; of a root, at any depth."""
+        run = self.run
+        if run.has_ended or not (run.graph.children and self.is_whole):
+            return []
+        family = Run.objects.filter(root_id=run.root_id or run.id)
+        children = family.filter(parent=run) if run.root_id else family
+        stalled = children.filter(Q(status=Run.Status.BLOCKED) | Q(stage=Stage.SENT_BACK))
+        return list(stalled.order_by("created_at")[:_MOST_CHILDREN])
 
     @property
     def may_comment(self) -> bool:

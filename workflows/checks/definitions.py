@@ -10,7 +10,7 @@ from workflows.authoring import registry
 from workflows.checks.shapes import is_readable
 from workflows.engine.commands.definitions import graph_in_code
 from workflows.exceptions import DefinitionError
-from workflows.graph.validation import redo
+from workflows.graph.validation import family_problems
 from workflows.models import Definition, sql
 
 
@@ -18,7 +18,7 @@ def workflows_are_valid(**kwargs: Any) -> list[CheckMessage]:
     found: list[CheckMessage] = []
     for name, workflow in registry.workflows.items():
         try:
-            problems = list(redo.problems(workflow.graph, graph_in_code))
+            problems = family_problems(workflow.graph, graph_in_code)
         except DefinitionError as error:
             problems = error.problems
         hint = "Correct it in the workflows.py that defines it."

@@ -31,6 +31,7 @@ class Mark(models.TextChoices):
     RETRY = "retry"  # its ending no longer counts: it goes on from where it stopped
     SET = "set"  # an operator gave its result, so it is not called
     HELD = "held"  # it timed out, and waits for an operator instead of stopping the run
+    OWING = "owing"  # a for_each that has ended badly is to do its undone items again
 
 
 def node_of(name: str) -> str:
@@ -81,6 +82,7 @@ class NodeRecord(models.Model):
     failures = models.PositiveIntegerField(null=True)  # counted against `retries`
     deaths = models.PositiveIntegerField(null=True)  # calls that were lost while it ran alone
     generation = models.PositiveIntegerField(null=True)  # how often it has been done anew
+    values_number = models.PositiveIntegerField(null=True)  # the run's values at its call
     done = models.BooleanField(null=True)  # it has a result, whatever its status is now
     has_paused = models.BooleanField(null=True)
     in_doubt = models.BooleanField(null=True)  # a call was lost, and may have had its effect

@@ -37,6 +37,7 @@ class RunPage:
             "title": run.title,
             "run": run,
             "sent_back": self.sight.feedback,
+            "stalled_children": self.sight.stalled_children,
             "renewing": run.stage in (Stage.RENEWING, Stage.UNDOING),
             "no_worker": due.missing_worker(run),
             "values": values,

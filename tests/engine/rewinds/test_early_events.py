@@ -3,8 +3,9 @@
 import pytest
 
 import workflows
-from tests.engine.rewinds.support import edit, say_yes, submit
-from tests.support.runs import approval, child, define, event, send, status, step
+from tests.engine.rewinds.support import edit, named, say_yes, submit
+from tests.support.runs import approval, child, define, event, node, send, status, step
+from workflows import Pause
 from workflows.models import Run
 from workflows.testing import drain
 
@@ -61,3 +62,14 @@ def test_it_may_come_before_the_first_call(db, max_):
     say_yes(max_)
     drain()
     assert status(run) == "success"
+
+
+def test_a_reply_to_a_steps_last_call_does_not_resume_its_next(claim, max_):
+    build = named(lambda ctx: ctx.event.data if ctx.event else Pause("built"))
+    run = submit(claim, {"boss": approval(), "build": step(build, after="boss", redo=True)})
+    say_yes(max_)
+    edit(9000)
+    send(run, "built", "for 100")
+    say_yes(max_)
+    send(run, "built", "for 9000")
+    assert node(run, "build")["result"] == "for 9000"

@@ -6,7 +6,7 @@ import pytest
 from django.core.checks import run_checks
 
 import workflows
-from tests.engine.rewinds.support import asked, edit, go_round, say_yes, submit
+from tests.engine.rewinds.support import asked, edit, go_round, named, say_yes, submit
 from tests.engine.test_children import all_written
 from tests.support.runs import (
     approval,
@@ -16,6 +16,7 @@ from tests.support.runs import (
     event,
     node,
     reason,
+    reject,
     send,
     status,
     step,
@@ -214,3 +215,21 @@ class TestTheCheckThatAsksForRedo:
         assert ['"fee"' in each.msg for each in run_checks() if each.id == "workflows.E030"] == [
             True
         ]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_compensation_gets_the_values_that_its_step_had(is_async, claim, max_):
+    refunded = []
+
+    def refund(ctx):
+        refunded.append(ctx.subject_values["amount"])
+
+    async def refund_later(ctx):
+        refund(ctx)
+
+    hold = step(after="boss", redo=False, compensate=named(refund_later if is_async else refund))
+    run = submit(claim, {"boss": approval(), "hold": hold, "goods": event(after="hold")})
+    say_yes(max_)
+    edit(9000)
+    reject(run, "boss", max_)
+    assert (status(run), refunded) == ("rejected", [100])

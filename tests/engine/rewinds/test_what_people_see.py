@@ -58,10 +58,10 @@ def test_a_request_that_is_asked_again_shows_the_new_result(requester, approvers
     page = read(amy, decision_path(request))
     answer = visitor(amy).get(reverse("workflows:api:approval", args=[request.pk])).json()
 
-    assert "Done again since you were last asked Quote 77777" in page
+    assert "New since this was last asked Quote 77777" in page
     assert page.count("No longer counts") == 2
     assert answer["redone"] == ["quote"]
-    assert "Done again since you were last asked: Quote" in mailoutbox[-1].body
+    assert "New since this was last asked: Quote" in mailoutbox[-1].body
 
 
 def test_approvals_that_stand_are_shown_as_standing(requester, approvers):
@@ -101,7 +101,28 @@ def test_a_parents_page_says_why_its_child_is_blocked():
     page = read(
         staff("olga", perms=["view_run"]), reverse("admin:workflows_run_change", args=[run.pk])
     )
-    assert 'Blocked. inner: "pay" failed (No funds)' in page
+    assert 'Blocked inner "pay" failed (No funds)' in page
+
+
+def test_a_parents_pages_show_that_its_child_was_sent_back(requester, max_):
+    define({"boss": approval(allow_send_back=True)}, "inner")
+    run = begin({"sub": child()}, user=requester)
+    workflows.send_back(workflows.inbox(max_).get(), user=max_, comment="Again")
+    drain()
+    operator = staff("olga", perms=["view_run"])
+    assert "Sent back inner" in read(requester, reverse("workflows:run", args=[run.pk]))
+    assert "Sent back inner" in read(operator, reverse("admin:workflows_run_change", args=[run.pk]))
+
+
+def test_a_childs_approver_learns_that_the_parent_has_changed_but_not_how(approvers):
+    amy = approvers[0]
+    define({"boss": approval("user:amy")}, "inner")
+    nodes = {"quote": step(in_turn(100, 77777), compensate="ok"), "sub": child(after="quote")}
+    run = begin({**nodes, "pay": step("fail", after="sub")})
+    say_yes(amy)
+    retry(run, "pay")
+    page = read(amy, decision_path(workflows.inbox(amy).get()))
+    assert ("Its values or its results have changed" in page, "77777" in page) == (True, False)
 
 
 class TestSettingAResult:
@@ -115,7 +136,8 @@ class TestSettingAResult:
         say_yes(approver)
         return run
 
-    def test_a_form_from_before_an_edit_is_refused(self, claim, max_, operator):
+    @pytest.mark.parametrize("cause", ["edit", "retry"])
+    def test_a_form_from_before_a_rewind_is_refused(self, cause, claim, max_, operator):
         run = self.fail_to_pay(claim, max_, redo=True)
         client = visitor(operator)
         path = reverse("admin:workflows_run_set_result", args=[run.pk]) + "?node=pay"
@@ -124,8 +146,11 @@ class TestSettingAResult:
             return {"seen": client.get(path).context["forms"][0]["seen"].value(), "result": "1"}
 
         stale = open_form()
-        edit(9000)
-        say_yes(max_)
+        if cause == "edit":
+            edit(9000)
+            say_yes(max_)
+        else:
+            retry(run, "pay")
         assert "has gone back" in text(client.post(path, stale))
         assert node(run, "pay")["status"] == "failed"
 

@@ -39,7 +39,7 @@ class Migration(migrations.Migration):
                 ('watchers', models.ManyToManyField(related_name='+', to=settings.AUTH_USER_MODEL)),
             ],
             options={
-                'ordering': ['buyer__username'],
+                'ordering': ['buyer__last_login'],
             },
         ),
         migrations.CreateModel(

@@ -151,8 +151,9 @@ def _called_again(sight: Sight, record: NodeRecord, *, by_hand: bool) -> list[di
 
 
 def _fingerprint(run: Run, record: NodeRecord) -> str:
-    """Changes when the node is about other values, or starts anew."""
-    return digest([run.outermost.values_number, run.values_number, record.started_at])
+    """Changes when the node is about other values, or is tried again."""
+    values = [run.outermost.values_number, run.values_number]
+    return digest([*values, record.started_at, record.ended_at, record.wait_id])
 
 
 def _record(request: HttpRequest, sight: Sight) -> NodeRecord:

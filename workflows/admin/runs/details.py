@@ -13,7 +13,6 @@ from workflows.admin.runs.timeline import timeline
 from workflows.approvals import display
 from workflows.approvals.sight import Sight
 from workflows.engine import due
-from workflows.models import Run
 from workflows.models.nodes import ON_END, UNDO
 from workflows.models.runs import Stage
 
@@ -39,7 +38,7 @@ def run_page(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResp
         "run": run,
         "stamp": stamp,
         "reason": sight.reason,
-        "blocked_children": _blocked_children(sight),
+        "stalled_children": sight.stalled_children,
         "progress": progress,
         "failures": failures[:_MOST_NOTES],
         "waits": [(wait, words[wait.id], progress.row(wait.node)) for wait in waits],
@@ -52,14 +51,6 @@ def run_page(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResp
         **timeline(sight, run.history.all(), request.GET.get("history")),
     }
     return page.render(request, "workflows/operating/run.html", context)
-
-
-def _blocked_children(sight: Sight) -> list[Run]:
-    run = sight.run
-    if run.has_ended or not (run.graph.children and sight.is_whole):
-        return []
-    blocked = Run.objects.filter(root_id=run.root_id or run.id, status=Run.Status.BLOCKED)
-    return list((blocked.filter(parent=run) if run.root_id else blocked)[:_MOST_NOTES])
 
 
 def node_page(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResponse:

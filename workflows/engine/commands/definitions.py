@@ -11,7 +11,7 @@ from workflows.engine.core import versions
 from workflows.engine.core.transactions import atomically
 from workflows.exceptions import Conflict, DefinitionError, Problem
 from workflows.graph.structure import Graph
-from workflows.graph.validation import redo
+from workflows.graph.validation import family_problems
 from workflows.graph.validation.spelling import suggest
 from workflows.models import DefinitionVersion
 
@@ -56,7 +56,7 @@ def _children(graph: Graph) -> Iterator[Problem]:
             yield Problem(("nodes", name, "workflow"), message)
     if graph.children:
         with suppress(CycleError):  # which has been reported
-            yield from redo.problems(graph, _current)
+            yield from family_problems(graph, _current)
 
 
 def _current(name: str) -> Graph | None:

@@ -17,7 +17,7 @@ _FAILURE = ("error", "traceback", "failures", "deaths")
 _WORK = (
     *("result", "outcome", "done", "has_paused", "in_doubt", "state", "event", "awaited"),
     *("started_at", "ended_at", "due_at", "token", "worker_id", "shared", "alone", "report"),
-    *("wave", "interrupted", "basis", "former", "mark", "must_undo"),
+    *("wave", "interrupted", "values_number", "basis", "former", "mark", "must_undo"),
 )
 
 
@@ -170,7 +170,8 @@ def is_wanted(state: RunState, record: NodeRecord) -> bool:
     """Whether this record may go on, given the run's stage and its fellow items."""
     if not record.is_of_a_node:
         return True
-    if record.index is not None and state.bad_items[record.node]:
+    has_bad_fellow = record.index is not None and state.bad_items[record.node]
+    if has_bad_fellow and state.records[record.node].mark != Mark.OWING:
         return False
     if state.run.stage == Stage.STOPPED:
         given_up = state.records[record.node].interrupted

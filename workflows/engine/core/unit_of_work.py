@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import starmap
 from typing import Any
 from uuid import UUID
 
@@ -38,7 +40,7 @@ class UnitOfWork:
         self.statements: list[Statement] = []
         self._new: dict[type[Any], list[Any]] = {}
         self._retired: list[UUID] = []
-        self._discarded_events: set[tuple[UUID, str]] = set()
+        self._discarded_events: set[tuple[UUID, str, datetime]] = set()
         self._runs: dict[UUID, Run] = {}
         self._waits: dict[UUID, Wait] = {}
         self._last_waits: dict[tuple[UUID, str], Wait] = {}
@@ -102,9 +104,9 @@ class UnitOfWork:
         """Take a closed request out of the index that inboxes read."""
         self._retired.append(wait.id)
 
-    def discard_events(self, run: Run, names: Iterable[str]) -> None:
+    def discard_events(self, run: Run, names: Iterable[str], *, before: datetime) -> None:
         """Use up the events of these names that were sent to the run and are being kept."""
-        self._discarded_events.update((run.id, name) for name in names)
+        self._discarded_events.update((run.id, name, before) for name in names)
 
     def log(
         self,
@@ -171,14 +173,14 @@ class UnitOfWork:
             where, params = approvers.among("wait_id", self._retired[first : first + 10_000])
             current = approvers.columns["current"]
             yield f"UPDATE {approvers.name} SET {current} = FALSE WHERE {where}", params
-        for run_id, name in self._discarded_events:
-            yield self._discard_statement(run_id, name)
+        yield from starmap(self._discard_statement, self._discarded_events)
         yield from self.statements
 
-    def _discard_statement(self, run_id: UUID, name: str) -> Statement:
+    def _discard_statement(self, run_id: UUID, name: str, before: datetime) -> Statement:
         events = sql.table(Event)
-        where = "address = %s AND name = %s AND used_at IS NULL"
-        params = [events.param("used_at", self.now), address_of(run_id=run_id), name]
+        where = "address = %s AND name = %s AND created_at <= %s AND used_at IS NULL"
+        now, before = events.param("used_at", self.now), events.param("created_at", before)
+        params = [now, address_of(run_id=run_id), name, before]
         return f"UPDATE {events.name} SET used_at = %s WHERE {where}", params
 
     def _record_statements(self) -> Iterator[Statement]:

@@ -117,8 +117,8 @@ class _Attempt:
         with time_limit(claim.timeout):
             if claim.guard:
                 claim.guard.before_call(atomic=self.is_atomic)
-            if self.is_async:  # it could not query for these itself
-                claim.context.subject, claim.context.requester  # noqa: B018
+            if self.is_async:
+                claim.context._read_ahead()
             self.has_entered = True
             answers = {name: _invoke(name, claim) for name in claim.handlers}
         try:

@@ -104,6 +104,8 @@ class Claimer:
         if attempts.is_new_attempt(record):
             record.attempts += 1
         record.started_at = record.started_at or state.now
+        if not record.has_paused:
+            record.values_number = state.run.values_number
         state.save(record)
         state.look_again(self._lease_ends)
         node, step = state.node(record), attempts.options(state, record)

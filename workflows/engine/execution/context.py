@@ -12,7 +12,7 @@ from workflows.engine.core.scope import Results
 from workflows.engine.core.state import RunState
 from workflows.engine.execution.subject_guard import SubjectGuard
 from workflows.graph.schema import Step
-from workflows.models import NodeRecord
+from workflows.models import NodeRecord, PastValues
 from workflows.models.nodes import ON_END, UNDO
 
 
@@ -33,13 +33,15 @@ class StepContext(Context):
         self.results = self._results()
         self._key = f"{record.name}:{record.generation or 0}"
         self._originals = {
-            "input": run.input,
             "config": step.config,
             "item": state.item(about),
             "state": about.state if record.is_undo or record.event is not None else None,
             "event": record.event and ReceivedEvent(**record.event),
             "result": about.result if record.is_undo else None,
         }
+        self._input = run.input
+        is_outdated = record.is_undo and about.values_number not in (None, run.values_number)
+        self._past_number = about.values_number if is_outdated else None
         self._requester_id = run.requester_id
         self._guard = guard if run.subject_type else None  # a child run has no subject of its own
 
@@ -65,12 +67,29 @@ class StepContext(Context):
         return self._guard.instance() if self._guard else None
 
     @cached_property
-    def subject_values(self) -> dict[str, Any] | None:  # type: ignore[override]
+    def _past(self) -> PastValues | None:
+        """For a compensation: the values that its step was called with, if they have changed."""
+        if self._past_number is None:
+            return None
+        return PastValues.objects.get(run_id=self.run_id, number=self._past_number)
+
+    @cached_property
+    def input(self) -> Any:  # type: ignore[override]
+        return deepcopy(self._past.input if self._past else self._input)
+
+    @cached_property
+    def subject_values(self) -> Any:  # type: ignore[override]
+        if self._past:
+            return deepcopy(self._past.subject_values)
         return deepcopy(self._guard.values) if self._guard else None
+
+    def _read_ahead(self) -> None:
+        """For an async handler, which could not query for these itself."""
+        self.subject, self.requester, self._past  # noqa: B018
 
     def _forget(self) -> None:
         """Before the same call is repeated: drop all that it may have changed."""
-        for name in (*self._originals, "subject", "subject_values", "requester"):
+        for name in (*self._originals, "input", "subject", "subject_values", "requester"):
             self.__dict__.pop(name, None)
         self.results = self._results()
 

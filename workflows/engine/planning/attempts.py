@@ -183,6 +183,10 @@ def _take_error(state: RunState, record: NodeRecord, error: str, *, final: bool)
 
 
 def _pause(state: RunState, record: NodeRecord, pause: dict[str, Any]) -> None:
+    is_called_again = record.generation and not record.has_paused
+    if is_called_again and record.started_at and pause["key"] is None and record.index is None:
+        # What came before this call began is a reply to the last one.
+        state.changes.discard_events(state.run, [pause["event"]], before=record.started_at)
     record.state = pause["state"]
     record.has_paused = True
     record.event = record.error = record.traceback = record.in_doubt = None

@@ -8,7 +8,7 @@ from workflows.engine.core import basis, rewind, transitions
 from workflows.engine.core.basis import CHANGED
 from workflows.engine.core.state import RunState
 from workflows.engine.planning import rewinding
-from workflows.graph.planner import worst
+from workflows.graph.planner import counts_against, worst
 from workflows.graph.schema import Change
 from workflows.graph.statuses import BAD_ENDINGS, Status
 from workflows.graph.values import same
@@ -26,13 +26,17 @@ def take_up(
     whole.items = items
     earlier = state.items_of(whole) if whole.basis is not None else []
     rests_on = CHANGED if changed or not earlier else basis.of(state, whole.node)
+    owed = owed_items(state, whole) if earlier else set()
     for item in earlier:
-        if item.has_ended and (state.bad_items[whole.name] or item.mark == Mark.HELD):
+        if item.name in owed:
+            transitions.reopen(state, item, rests_on)
+        elif item.has_ended and (state.bad_items[whole.name] or item.mark == Mark.HELD):
             if changed:  # the node is about to end badly again, or the item is held
                 transitions.remember(state, item, CHANGED)
         elif changed or item.status != Status.SUCCESS or rewind.is_unsettled(state, item):
             transitions.reopen(state, item, rests_on)
     transitions.decide(whole, wave)
+    whole.mark = Mark.OWING if owed else None
     whole.done = None
     whole.status = Status.RUNNING if state.node(whole).has_effects else Status.PAUSED
     whole.started_at = whole.started_at or state.now
@@ -43,23 +47,34 @@ def take_up(
     return True
 
 
+def owed_items(state: RunState, whole: NodeRecord) -> set[str]:
+    """If a bad item is tolerated: those that had succeeded beside it, and were undone since."""
+    bad = state.bad_items[whole.name]
+    if not bad or counts_against(state.graph, whole.name, worst(bad.values())):
+        return set()
+    return {item.name for item in state.items_of(whole) if _is_undone_success(state, item)}
+
+
 def next_to_start(state: RunState, whole: NodeRecord) -> NodeRecord | None:
     room = getattr(state.node(whole), "max_parallel", None) or len(whole.items)
-    if len(state.open_items[whole.name]) >= room or state.bad_items[whole.name]:
+    if len(state.open_items[whole.name]) >= room:
         return None
+    if state.bad_items[whole.name]:
+        return _next_owed(state, whole)
     return _next_undecided(state, whole)
 
 
 def conclude(state: RunState, whole: NodeRecord) -> None:
     """End the node if its items have decided it."""
     still_open, bad = state.open_items[whole.name], state.bad_items[whole.name]
-    if bad and whole.name not in state.items_stopped:
+    if bad and whole.mark != Mark.OWING and whole.name not in state.items_stopped:
         state.items_stopped.add(whole.name)
         for item in list(still_open.values()):
             transitions.interrupt(state, item)
-    if still_open:
+    if still_open or (_next_owed(state, whole) and transitions.is_wanted(state, whole)):
         return
     if bad and not whole.is_undecided:
+        whole.mark = None
         status = worst(bad.values())
         item = state.records[next(name for name in bad if bad[name] == status)]
         transitions.end(state, whole, status, item.error and f"{item.name}: {item.error}")
@@ -112,6 +127,21 @@ def _have_all_succeeded(state: RunState, whole: NodeRecord) -> bool:
     if _next_undecided(state, whole) is not None:
         return False
     return all(state.records[name].status == Status.SUCCESS for name in whole.item_names)
+
+
+def _is_undone_success(state: RunState, item: NodeRecord) -> bool:
+    return Status.SUCCESS in (item.status, item.former) and state.is_undone(item)
+
+
+def _next_owed(state: RunState, whole: NodeRecord) -> NodeRecord | None:
+    if whole.mark != Mark.OWING:
+        return None
+    for index in range(state.next_item.get(whole.name, 0), len(whole.items)):
+        state.next_item[whole.name] = index
+        item = state.records.get(f"{whole.name}[{index}]")
+        if item and item.is_undecided and _is_undone_success(state, item):
+            return item
+    return None
 
 
 def _next_undecided(state: RunState, whole: NodeRecord) -> NodeRecord | None:

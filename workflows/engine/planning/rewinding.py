@@ -126,7 +126,7 @@ def _discard_early_events(state: RunState, below: str | None = None) -> None:
     """A step upstream is called again, so what came for these nodes is about its last call."""
     for name, node in state.graph.events_about_calls.items():
         if below is None or state.graph.is_upstream(below, of=name):
-            state.changes.discard_events(state.run, node.event)
+            state.changes.discard_events(state.run, node.event, before=state.now)
 
 
 def _bases(

@@ -8,7 +8,8 @@ from typing import Any
 
 from workflows.exceptions import DefinitionError, Problem
 from workflows.graph.structure import Graph
-from workflows.graph.validation import edges, nodes, redo, references, shape
+from workflows.graph.validation import edges, nodes, redo, references, shape, tolerance
+from workflows.graph.validation.family import Family, Find
 
 
 @contextmanager
@@ -21,6 +22,12 @@ def without_collecting() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def family_problems(graph: Graph, find: Find = lambda name: None) -> list[Problem]:
+    """Those that can depend on what the graph's sub-workflows hold."""
+    family = Family(graph, find)
+    return [*redo.problems(family), *tolerance.problems(family)]
 
 
 @without_collecting()
@@ -38,7 +45,7 @@ def check(document: Any, *extra: Callable[[Graph], Iterable[Problem]]) -> Graph:
         message = f"these nodes form a cycle: {' → '.join(cycle)}. Remove one of the edges."
         found += [Problem(("nodes", cycle[0]), message), *references.problems(graph, cyclic=True)]
     else:
-        found += [*edges.unsafe(graph), *redo.problems(graph), *references.problems(graph)]
+        found += [*edges.unsafe(graph), *family_problems(graph), *references.problems(graph)]
     for more in extra:
         found += more(graph)
     # An option of the wrong shape was left out above; do not report it again as missing.

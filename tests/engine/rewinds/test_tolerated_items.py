@@ -1,0 +1,61 @@
+"""A for_each's tolerated ending stands through a retry, and so must the work done beside it."""
+
+import pytest
+
+from tests.engine.rewinds.support import asked, named, retry, say_yes
+from tests.support.runs import approval, begin, child, define, node, status, step
+from workflows import Fail, inbox, reject
+from workflows.testing import drain
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def bank():
+    """The calls to pay, and the payments that stand."""
+    return {"calls": [], "paid": []}
+
+
+def paying(bank, what, **options):
+    def pay(ctx):
+        bank["calls"].append(what(ctx))
+        if what(ctx) == 3:
+            raise Fail("Declined")
+        bank["paid"].append(what(ctx))
+
+    refund = named(lambda ctx: bank["paid"].remove(what(ctx)))
+    return step(named(pay), compensate=refund, **options)
+
+
+def booking(*edges):
+    return step("fail", merge=list(edges), config={"times": 1})
+
+
+@pytest.mark.parametrize("in_child", [False, True])
+def test_the_items_that_were_undone_are_done_again_and_no_others(in_child, bank):
+    items = {"for_each": "[1, 2, 3, 4]", "max_parallel": 1}
+    pay = paying(bank, lambda ctx: ctx.item, tolerate="failed", **items)
+    define({"pay": pay}, "inner")
+    nodes = {"sub": child(), "book": booking("sub")}
+    run = begin(nodes if in_child else {"pay": pay, "book": booking("pay", "pay:failed")})
+    assert (status(run), bank["paid"]) == ("failed", [])
+
+    retry(run, "book")
+
+    assert (status(run), bank) == ("success", {"calls": [1, 2, 3, 1, 2], "paid": [1, 2]})
+
+
+def test_so_is_an_approved_child_beside_a_rejected_one(bank, max_):
+    define(
+        {"boss": approval(), "pay": paying(bank, lambda ctx: ctx.input["n"], after="boss")}, "inner"
+    )
+    each = child(for_each="[1, 2]", max_parallel=1, input={"n": "item"}, tolerate="rejected")
+    run = begin({"each": each, "book": booking("each", "each:rejected")})
+    say_yes(max_)
+    reject(inbox(max_).get(), user=max_)
+    drain()
+
+    retry(run, "book")
+
+    assert (status(run), node(run, "each")["status"]) == ("success", "rejected")
+    assert (bank["paid"], asked(max_)) == ([1], [])
