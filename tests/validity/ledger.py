@@ -128,12 +128,25 @@ class Ledger:
                 self._check_repair(snapshot, record)
 
     def _check_success(self, snapshot, amount):
+        self._check_effects_stand(snapshot, ROOT)
         if ON_END in self.family.document(ROOT):
             return  # It was judged when on_end was called.
         if snapshot.copy not in {amount, *self._amounts_seen_by_worker}:
             detail = f"the copy has {snapshot.copy}, and the subject {amount}"
             raise Violation("success on a changed subject", detail)
         self.votes.check_gate(snapshot, (ON_END,))
+
+    def _check_effects_stand(self, snapshot, run_path):
+        """Each step that a successful run shows as a success has been done, and not undone."""
+        for record in snapshot.records(run_path):
+            whole = snapshot.progress((*run_path, node_name(record.name)))
+            if record.status != "success" or whole["status"] in ("skipped", "waived"):
+                continue
+            kind = self.family.node(record.path)["type"]
+            if kind == "workflow":
+                self._check_effects_stand(snapshot, record.path)
+            elif kind == "step" and record.path not in self.effects.standing:
+                raise Violation("success with an effect missing", show(record.path))
 
     def _check_repair(self, snapshot, record):
         detail = f"{show(record.path)} is {record.status}"
