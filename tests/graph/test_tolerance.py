@@ -23,6 +23,12 @@ def children(db):
         {**SCORE, "sum": step(merge=["score"]), "boss": approval(after="sum")},
         {**SCORE, "boss": child("asks", after="score")},
         {"boss": child("asks", tolerate="failed")},
+        {**SCORE, "other": step(tolerate="failed"), "boss": approval(merge=["score", "other"])},
+        {
+            "size": {"type": "choice", "cases": {"big": "true", "small": "false"}},
+            "score": step(after="size:big", tolerate="failed"),
+            "boss": approval(merge=["score", "size:small"]),
+        },
     ],
 )
 def test_it_is_refused(nodes):
@@ -41,3 +47,12 @@ def test_it_is_refused(nodes):
 )
 def test_others_are_published(nodes):
     assert define(nodes).number == 1
+
+
+def test_a_child_cannot_gain_an_approval_that_its_parent_would_skip():
+    define({**SCORE, "boss": child("tells", after="score")})
+    with pytest.raises(DefinitionError, match='first correct "flow"'):
+        define({"boss": approval()}, "tells")
+
+    define({**SCORE, "boss": child("tells", merge=["score", "score:failed"])})
+    assert define({"boss": approval()}, "tells").number == 2

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.engine.rewinds.support import asked, named, retry, say_yes
+from tests.engine.rewinds.support import asked, in_turn, named, retry, say_yes, set_result
 from tests.support.runs import approval, begin, child, define, node, status, step
 from workflows import Fail, inbox, reject
 from workflows.testing import drain
@@ -59,3 +59,21 @@ def test_so_is_an_approved_child_beside_a_rejected_one(bank, max_):
 
     assert (status(run), node(run, "each")["status"]) == ("success", "rejected")
     assert (bank["paid"], asked(max_)) == ([1], [])
+
+
+@pytest.mark.parametrize("repair", [retry, set_result])
+def test_a_tolerated_rejection_does_not_hide_a_failure_beside_it(repair, max_):
+    pay = step(in_turn("T-1", Fail("Declined"), "T-2"), after="boss", compensate="ok")
+    define({"boss": approval(), "pay": pay}, "inner")
+    each = child(for_each="[1, 2]", max_parallel=1, tolerate="rejected")
+    run = begin({"each": each, "book": booking("each", "each:rejected")})
+    say_yes(max_)
+    reject(inbox(max_).get(), user=max_)
+    drain()
+
+    repair(run, "book")
+    assert (status(run), node(run, "each")["status"]) == ("failed", "failed")
+
+    retry(run, "each")
+    first, second = node(run, "each")["items"]
+    assert (status(run), first["result"]["pay"], second["status"]) == ("success", "T-2", "rejected")

@@ -11,7 +11,8 @@ from workflows.engine.core import versions
 from workflows.engine.core.transactions import atomically
 from workflows.exceptions import Conflict, DefinitionError, Problem
 from workflows.graph.structure import Graph
-from workflows.graph.validation import family_problems
+from workflows.graph.validation import family_problems, tolerance
+from workflows.graph.validation.family import Family
 from workflows.graph.validation.spelling import suggest
 from workflows.models import DefinitionVersion
 
@@ -31,7 +32,7 @@ def publish(document: Mapping[str, Any], *, user: Any = None) -> DefinitionVersi
 
 def validate(document: Any) -> Graph:
     """All that ``publish`` checks, with nothing stored. Raises ``DefinitionError``."""
-    return checking.check(document, _children)
+    return checking.check(document, _children, _parents)
 
 
 def publish_code() -> None:
@@ -57,6 +58,25 @@ def _children(graph: Graph) -> Iterator[Problem]:
     if graph.children:
         with suppress(CycleError):  # which has been reported
             yield from family_problems(graph, _current)
+
+
+def _parents(graph: Graph) -> Iterator[Problem]:
+    """When a workflow gains its first approval, one that runs it may have a way round that."""
+    if not Family(graph, _current).asking(graph):
+        return
+    before = versions.published_graph(graph.name)
+    if before is None or Family(before, _current).asking(before):
+        return
+
+    def with_this(name: str) -> Graph | None:
+        return graph if name == graph.name else _current(name)
+
+    for parent in filter(None, map(_current, sorted(set(versions.names()) - {graph.name}))):
+        known = set(tolerance.problems(Family(parent, _current)))
+        for problem in tolerance.problems(Family(parent, with_this)):
+            if problem not in known:
+                message = f'first correct "{parent.name}", which runs this workflow: {problem}'
+                yield Problem(("name",), message)
 
 
 def _current(name: str) -> Graph | None:

@@ -48,11 +48,10 @@ def take_up(
 
 
 def owed_items(state: RunState, whole: NodeRecord) -> set[str]:
-    """If a bad item is tolerated: those that had succeeded beside it, and were undone since."""
-    bad = state.bad_items[whole.name]
-    if not bad or counts_against(state.graph, whole.name, worst(bad.values())):
+    """If a bad item is tolerated: those beside it that were undone, or are being retried."""
+    if not state.bad_items[whole.name] or _untolerated(state, whole):
         return set()
-    return {item.name for item in state.items_of(whole) if _is_undone_success(state, item)}
+    return {item.name for item in state.items_of(whole) if _is_owed(state, item)}
 
 
 def next_to_start(state: RunState, whole: NodeRecord) -> NodeRecord | None:
@@ -75,7 +74,7 @@ def conclude(state: RunState, whole: NodeRecord) -> None:
         return
     if bad and not whole.is_undecided:
         whole.mark = None
-        status = worst(bad.values())
+        status = worst(_untolerated(state, whole) or bad.values())
         item = state.records[next(name for name in bad if bad[name] == status)]
         transitions.end(state, whole, status, item.error and f"{item.name}: {item.error}")
     elif not whole.is_undecided and _have_all_succeeded(state, whole):
@@ -129,7 +128,14 @@ def _have_all_succeeded(state: RunState, whole: NodeRecord) -> bool:
     return all(state.records[name].status == Status.SUCCESS for name in whole.item_names)
 
 
-def _is_undone_success(state: RunState, item: NodeRecord) -> bool:
+def _untolerated(state: RunState, whole: NodeRecord) -> set[str]:
+    endings = set(state.bad_items[whole.name].values())
+    return {ending for ending in endings if counts_against(state.graph, whole.name, ending)}
+
+
+def _is_owed(state: RunState, item: NodeRecord) -> bool:
+    if item.mark in (Mark.RETRY, Mark.ANEW):
+        return item.status not in (Status.CANCELLED, Status.SKIPPED)
     return Status.SUCCESS in (item.status, item.former) and state.is_undone(item)
 
 
@@ -139,7 +145,7 @@ def _next_owed(state: RunState, whole: NodeRecord) -> NodeRecord | None:
     for index in range(state.next_item.get(whole.name, 0), len(whole.items)):
         state.next_item[whole.name] = index
         item = state.records.get(f"{whole.name}[{index}]")
-        if item and item.is_undecided and _is_undone_success(state, item):
+        if item and item.is_undecided and _is_owed(state, item):
             return item
     return None
 

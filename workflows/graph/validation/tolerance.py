@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from workflows.exceptions import Problem
 from workflows.graph.statuses import Status
-from workflows.graph.structure import Graph
+from workflows.graph.structure import Edge, Graph
 from workflows.graph.validation.family import Family
 
 
@@ -29,15 +29,22 @@ def problems(family: Family) -> Iterator[Problem]:
 
 
 def _losses(graph: Graph, failing: set[str]) -> dict[str, str]:
-    """Each node that cannot succeed if one of these fails, with that one."""
+    """Each node that a failure of one of these can keep from succeeding, with that one."""
     causes: dict[str, str] = {}
+    certain: set[str] = set()  # the nodes that succeed, or are waived, in every successful run
+
+    def is_certain(edge: Edge) -> bool:
+        return edge.parent in certain and not edge.outcome
+
     for name in graph.depth:
-        edges = graph.edges_in[name]
-        needed = [edge for edge in edges if edge.option == "after"]
-        merged = [edge for edge in edges if edge.option == "merge"]
-        if len({causes.get(edge.parent) for edge in merged}) == 1:
+        needed = [edge for edge in graph.edges_in[name] if edge.option == "after"]
+        merged = [edge for edge in graph.edges_in[name] if edge.option == "merge"]
+        if not any(map(is_certain, merged)):
             needed += merged
-        inherited = next((causes[edge.parent] for edge in needed if edge.parent in causes), None)
-        if cause := name if name in failing else inherited:
-            causes[name] = cause
+        if name in failing:
+            causes[name] = name
+        elif lost := [causes[edge.parent] for edge in needed if edge.parent in causes]:
+            causes[name] = lost[0]
+        elif all(map(is_certain, needed)) and not graph.nodes[name].tolerate:
+            certain.add(name)
     return causes
