@@ -151,7 +151,14 @@ class Ledger:
     def _check_repair(self, snapshot, record):
         detail = f"{show(record.path)} is {record.status}"
         is_bad = record.status in REPAIRABLE
-        if is_bad and self._retried.get(record.path) == _count_waits(snapshot, record.path):
+        # An item shows its old ending if the run stopped before its node had its turn.
+        whole = snapshot.progress((*record.path[:-1], node_name(record.name)))
+        had_its_turn = whole["status"] not in ("cancelled", "skipped")
+        if (
+            is_bad
+            and had_its_turn
+            and self._retried.get(record.path) == _count_waits(snapshot, record.path)
+        ):
             raise Violation("retry dropped", detail)
         effect = self.effects.standing.get(record.path)
         if effect and effect.state is State.BY_HAND:

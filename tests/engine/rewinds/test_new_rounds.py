@@ -6,7 +6,7 @@ import pytest
 from django.core.checks import run_checks
 
 import workflows
-from tests.engine.rewinds.support import asked, edit, go_round, named, say_yes, submit
+from tests.engine.rewinds.support import asked, edit, go_round, in_turn, named, say_yes, submit
 from tests.engine.test_children import all_written
 from tests.support.runs import (
     approval,
@@ -23,7 +23,7 @@ from tests.support.runs import (
     wait,
     written,
 )
-from workflows import DefinitionError, Pause, clock, handler
+from workflows import DefinitionError, Fail, Pause, clock, handler
 from workflows.models import Run
 from workflows.testing import advance, drain
 
@@ -233,3 +233,17 @@ def test_a_compensation_gets_the_values_that_its_step_had(is_async, claim, max_)
     edit(9000)
     reject(run, "boss", max_)
     assert (status(run), refunded) == ("rejected", [100])
+
+
+def test_a_run_can_be_cancelled_while_a_round_undoes_grandchildren(claim):
+    undo = in_turn(Fail("Not now"), None)
+    define({"book": step(redo=True, compensate=undo)}, "inner")
+    define({"each": child(for_each="[1]"), "boss": approval()}, "middle")
+    run = submit(claim, {"sub": child("middle")})
+    edit(9000)
+
+    workflows.retry(Run.objects.get(workflow="inner"), "book")
+    workflows.cancel(run)
+    drain()
+
+    assert not Run.objects.filter(ended_at=None).exists()

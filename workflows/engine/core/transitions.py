@@ -184,6 +184,12 @@ def interrupt(state: RunState, record: NodeRecord) -> None:
     if record.mark == Mark.HELD and record.has_ended:
         record.mark = None
         conclude(state, record, record.status)
+    elif record.is_whole:
+        # Even one that has ended: an item's child run is live while its steps are being undone.
+        for item in list(state.open_items[record.name].values()):
+            interrupt(state, item)
+        if not record.has_ended:
+            state.ended.append(record)  # it ends with the last of its items
     elif record.has_ended:
         return
     elif record.status == Status.PAUSED and record.child_id:
@@ -191,10 +197,6 @@ def interrupt(state: RunState, record: NodeRecord) -> None:
             record.interrupted = True
             record.child_due_at = state.now
             state.save(record)
-    elif record.is_whole:
-        for item in list(state.open_items[record.name].values()):
-            interrupt(state, item)
-        state.ended.append(record)  # it ends with the last of its items
     elif not gate.is_finishing(state, record):
         record.token = record.worker_id = None
         end(state, record, Status.CANCELLED, record.error)
