@@ -110,10 +110,8 @@ def stored_changes(run: Run, wait: Wait) -> list[dict[str, Any]]:
     has had it asked again; and otherwise, how its round differs from the round before."""
     if wait.values_number == 1:
         return []
-    earlier = run.waits.filter(
-        node=wait.node, round=wait.round, values_number__lt=wait.values_number
-    )
-    if number := earlier.aggregate(last=Max("values_number"))["last"]:
+    older = earlier.others_in_round(run, wait).filter(values_number__lt=wait.values_number)
+    if number := older.aggregate(last=Max("values_number"))["last"]:
         old, new = _with_values(run, number), as_asked(run, wait)
         return differences("subject", Copy(old.subject_values), Copy(new.subject_values))
     entries = run.history.filter(kind=HistoryKind.NEW_ROUND, round=wait.round)

@@ -3,9 +3,16 @@
 from collections.abc import Collection
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from workflows.graph.statuses import Status
 from workflows.models import NodeRecord, Run, Wait
 from workflows.models.nodes import node_of
+
+
+def others_in_round(run: Run, wait: Wait) -> QuerySet[Wait]:
+    """The other requests that this one's node has made in the same round."""
+    return run.waits.filter(node=wait.node, round=wait.round).exclude(id=wait.id)
 
 
 def redone_before(run: Run, wait: Wait) -> list[NodeRecord]:
@@ -13,8 +20,7 @@ def redone_before(run: Run, wait: Wait) -> list[NodeRecord]:
     a result since it was last asked. Approvals are left out, as their votes are shown anyway."""
     if not wait.is_open:
         return []
-    same = run.waits.filter(node=wait.node, round=wait.round).exclude(id=wait.id)
-    last = same.order_by("opened_at").last()
+    last = others_in_round(run, wait).order_by("opened_at").last()
     if last is None:
         return []
     graph = run.graph
@@ -31,7 +37,7 @@ def follows_an_outer_change(run: Run, wait: Wait) -> bool:
     """Whether this is the first open request of a round that the run's parent began."""
     if not (run.parent_id and wait.is_open and wait.round > 1) or "by" in (run.feedback or {}):
         return False
-    return not run.waits.filter(node=wait.node, round=wait.round).exclude(id=wait.id).exists()
+    return not others_in_round(run, wait).exists()
 
 
 def lapsed(run: Run, wait_ids: Collection[UUID]) -> set[UUID]:

@@ -18,5 +18,6 @@ class Status(StrEnum):
 
 # In order of precedence: the first that applies is how a run, or a for_each, ends.
 BAD_ENDINGS = (Status.REJECTED, Status.FAILED, Status.TIMED_OUT)
+BROKEN = (Status.FAILED, Status.TIMED_OUT)  # the bad endings that an operator can repair
 STOPPING = frozenset({Status.REJECTED, Status.TIMED_OUT})
 LIVE = frozenset({Status.QUEUED, Status.RUNNING, Status.PAUSED})

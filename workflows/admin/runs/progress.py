@@ -19,12 +19,10 @@ from workflows.engine.core.family import Family
 from workflows.engine.core.state import RunState
 from workflows.graph.drawing import Mark
 from workflows.graph.planner import counts_against
-from workflows.graph.statuses import Status
+from workflows.graph.statuses import BROKEN, Status
 from workflows.models import NodeRecord, Run, Wait
 from workflows.models.approvals import Verdict
 from workflows.models.nodes import ON_END
-
-_BROKEN = (Status.FAILED, Status.TIMED_OUT)
 
 
 class Progress:
@@ -92,7 +90,7 @@ class Progress:
             spoken_for = record.index is not None and self.records[record.node].has_ended
             return not spoken_for and counts_against(self.run.graph, record.node, record.status)
 
-        broken = (record for record in self.records.values() if record.status in _BROKEN)
+        broken = (record for record in self.records.values() if record.status in BROKEN)
         found = {record.name: record for record in broken if matters(record)}
         if self.run.reason:
             found |= {name: record for name, record in self.records.items() if record.in_doubt}
@@ -171,7 +169,7 @@ class Row:
 
     @property
     def is_broken(self) -> bool:
-        return self.record.status in _BROKEN
+        return self.record.status in BROKEN
 
     @property
     def may_retry(self) -> bool:

@@ -17,12 +17,10 @@ from workflows.engine.core.state import Place, RunState
 from workflows.graph import limits
 from workflows.graph.planner import counts_against
 from workflows.graph.schema import Change
-from workflows.graph.statuses import BAD_ENDINGS, LIVE, Status
+from workflows.graph.statuses import BAD_ENDINGS, BROKEN, LIVE, Status
 from workflows.models import NodeRecord, Run
 from workflows.models.nodes import Mark
 from workflows.models.runs import Stage
-
-_BROKEN = (Status.FAILED, Status.TIMED_OUT)
 
 
 @dataclass(frozen=True)
@@ -169,7 +167,7 @@ def _why_no_round(state: RunState) -> str | None:
 
 def _why_no_repair(state: RunState, record: NodeRecord) -> str | None:
     run, graph = state.run, state.graph
-    if record.status not in _BROKEN:
+    if record.status not in BROKEN:
         values = {"node": record.name.removeprefix(":"), "status": record.status}
         return _('"%(node)s" is %(status)s, not failed or timed out.') % values
     if not record.is_of_a_node:
@@ -264,7 +262,7 @@ def _retried(state: RunState, named: Container[str], *, by_hand: bool) -> Marks:
         is_named, before = whole.name in named, len(marks)
         for record in state.items_of(whole) if whole.is_whole else [whole]:
             marks += _retried_part(state, record, is_named=is_named, by_hand=by_hand)
-        if whole.is_whole and (len(marks) > before or (is_named and ending in _BROKEN)):
+        if whole.is_whole and (len(marks) > before or (is_named and ending in BROKEN)):
             marks.append((state, whole, Mark.RETRY))
     return marks
 
