@@ -36,10 +36,32 @@ def test_it_is_refused(nodes):
         define(nodes)
 
 
+SUM = {**SCORE, "sum": step(after="score")}
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        {**SUM, "join": approval(after="sum", merge=["score", "score:failed"])},
+        {
+            **SUM,
+            "guess": step(after="score:failed"),
+            "join": step(after="sum", merge=["score", "guess"]),
+            "boss": approval(after="join"),
+        },
+    ],
+)
+def test_so_is_a_path_from_the_failure_that_cannot_reach_its_approval(nodes):
+    with pytest.raises(DefinitionError, match=r'join.after: .* also needs "score" to succeed'):
+        define(nodes)
+
+
 @pytest.mark.parametrize(
     "nodes",
     [
         {**SCORE, "boss": approval(merge=["score", "score:failed"])},
+        {**SUM, "boss": approval(merge=["sum", "score:failed"])},
+        {**SUM, "boss": approval(after="sum"), "tell": step(after="score:failed")},
         {**SCORE, "other": step(), "boss": approval(merge=["score", "other"])},
         {**SCORE, "boss": approval()},
         {"boss": approval(), "tell": child("tells", after="boss", tolerate="failed")},

@@ -1,6 +1,8 @@
 """Tolerated failures after which a run would succeed with an approval never given."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import and_, or_
 
 from workflows.exceptions import Problem
 from workflows.graph.statuses import Status
@@ -10,15 +12,15 @@ from workflows.graph.validation.family import Family
 
 def problems(family: Family) -> Iterator[Problem]:
     graph = family.root
-    unhandled = {
+    failing = {
         name
         for name, node in graph.nodes.items()
         if Status.FAILED in node.tolerate and not node.asks_people
-        if not any(edge.outcome == Status.FAILED for edge in graph.edges_out[name])
     }
-    if not unhandled:
+    if not failing:
         return
     asking = family.asking(graph)
+    unhandled = failing - {edge.parent for edge in graph.edges if edge.outcome == Status.FAILED}
     lost = {cause: name for name, cause in _losses(graph, unhandled).items() if name in asking}
     for cause, name in lost.items():
         message = (
@@ -26,6 +28,38 @@ def problems(family: Family) -> Iterator[Problem]:
             f'in "{name}". Add a node after "{cause}:failed", or do not tolerate it.'
         )
         yield Problem(("nodes", cause, "tolerate"), message)
+    at_or_above = asking | graph.above(asking)
+    for cause, name in _dead_ends(graph, sorted(failing - unhandled)):
+        if name in at_or_above:
+            message = (
+                f'"{name}" follows "{cause}:failed", but also needs "{cause}" to succeed. If it '
+                f'failed, the run would succeed without a yes. Move that edge to "merge".'
+            )
+            yield Problem(("nodes", name, "after"), message)
+
+
+def _dead_ends(graph: Graph, failing: list[str]) -> Iterator[tuple[str, str]]:
+    """Each node that the path from a failure leads to in vain, after the node that failed."""
+    # Sets of the failing nodes, one bit for each: whose success, and whose failure, a node needs.
+    bits = {name: 1 << index for index, name in enumerate(failing)}
+    successes: dict[str, int] = {}
+    failures: dict[str, int] = {}
+
+    def success_for(edge: Edge) -> int:
+        return successes[edge.parent] | (0 if edge.handling else bits.get(edge.parent, 0))
+
+    def failure_for(edge: Edge) -> int:
+        is_failure = edge.outcome == Status.FAILED
+        return failures[edge.parent] | (bits.get(edge.parent, 0) if is_failure else 0)
+
+    for name in graph.depth:
+        edges = graph.edges_in[name]
+        for needs, need_for in ((successes, success_for), (failures, failure_for)):
+            after = [need_for(edge) for edge in edges if edge.option == "after"]
+            merged = [need_for(edge) for edge in edges if edge.option == "merge"]
+            needs[name] = reduce(or_, after, reduce(and_, merged) if merged else 0)
+        if both := successes[name] & reduce(or_, map(failure_for, edges), 0):
+            yield failing[both.bit_length() - 1], name
 
 
 def _losses(graph: Graph, failing: set[str]) -> dict[str, str]:
