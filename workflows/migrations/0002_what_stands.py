@@ -69,7 +69,12 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='noderecord',
             name='mark',
-            field=models.CharField(choices=[('anew', 'Anew'), ('retry', 'Retry'), ('set', 'Set'), ('held', 'Held'), ('owing', 'Owing')], max_length=5, null=True),
+            field=models.CharField(choices=[('anew', 'Anew'), ('retry', 'Retry'), ('set', 'Set'), ('held', 'Held')], max_length=5, null=True),
+        ),
+        migrations.AddField(
+            model_name='noderecord',
+            name='is_owed',
+            field=models.BooleanField(null=True),
         ),
         migrations.AddField(
             model_name='noderecord',

@@ -31,7 +31,6 @@ class Mark(models.TextChoices):
     RETRY = "retry"  # its ending no longer counts: it goes on from where it stopped
     SET = "set"  # an operator gave its result, so it is not called
     HELD = "held"  # it timed out, and waits for an operator instead of stopping the run
-    OWING = "owing"  # a for_each that has ended badly is to do its undone items again
 
 
 def node_of(name: str) -> str:
@@ -77,6 +76,7 @@ class NodeRecord(models.Model):
     former = models.CharField(max_length=12, null=True)  # how it had ended by then
     mark = models.CharField(max_length=5, null=True, choices=Mark)
     must_undo = models.BooleanField(null=True)  # before anything else moves
+    is_owed = models.BooleanField(null=True)  # an item to do again, though another ended badly
 
     attempts = models.PositiveIntegerField(_("attempts"), default=0)
     failures = models.PositiveIntegerField(null=True)  # counted against `retries`

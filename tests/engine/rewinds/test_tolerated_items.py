@@ -4,8 +4,8 @@ import pytest
 
 from tests.engine.rewinds.support import asked, in_turn, named, retry, say_yes, set_result
 from tests.support.runs import approval, begin, child, define, node, status, step
-from workflows import Fail, inbox, reject
-from workflows.testing import drain
+from workflows import Fail, Pause, inbox, reject
+from workflows.testing import advance, drain
 
 pytestmark = pytest.mark.django_db
 
@@ -77,3 +77,50 @@ def test_a_tolerated_rejection_does_not_hide_a_failure_beside_it(repair, max_):
     retry(run, "each")
     first, second = node(run, "each")["items"]
     assert (status(run), first["result"]["pay"], second["status"]) == ("success", "T-2", "rejected")
+
+
+@pytest.mark.parametrize("options", [{}, {"max_parallel": 1}])
+@pytest.mark.parametrize("repair", [retry, set_result])
+def test_they_are_still_to_be_done_if_the_run_stops_again_while_they_wait(repair, options):
+    paid, slow = [], []
+
+    def pay(ctx):
+        if ctx.item == 3:
+            raise Fail("Declined")
+        if slow:
+            return Pause("paid", key=str(ctx.item))
+        return paid.append(ctx.item)
+
+    refund = named(lambda ctx: ctx.item in paid and paid.remove(ctx.item))
+    wait = named(lambda ctx: Pause("never", timeout="1h") if slow else None)
+    run = begin({
+        "pay": step(
+            named(pay), for_each="[1, 2, 3]", tolerate="failed", compensate=refund, **options
+        ),
+        "other": step(wait, compensate="ok"),
+        "book": booking("pay", "pay:failed") | {"after": "other"},
+    })  # fmt: skip
+    slow.append(True)
+    retry(run, "book")
+    advance("2h")
+    assert (status(run), paid) == ("timed_out", [])
+
+    slow.clear()
+    repair(run, "other")
+
+    assert (status(run), paid) == ("success", [1, 2])
+
+
+def test_or_if_their_node_was_skipped_in_between(bank):
+    pay = paying(bank, lambda ctx: ctx.item, for_each="[1, 2, 3]", tolerate="failed", after="open")
+    run = begin({
+        "open": step(in_turn("A", Fail("Closed"), "A"), compensate="ok"),
+        "pay": pay,
+        "book": booking("pay", "pay:failed"),
+    })  # fmt: skip
+    retry(run, "book")
+    assert (status(run), node(run, "pay")["status"]) == ("failed", "skipped")
+
+    retry(run, "open")
+
+    assert (status(run), bank["paid"]) == ("success", [1, 2])

@@ -171,7 +171,7 @@ def is_wanted(state: RunState, record: NodeRecord) -> bool:
     if not record.is_of_a_node:
         return True
     has_bad_fellow = record.index is not None and state.bad_items[record.node]
-    if has_bad_fellow and state.records[record.node].mark != Mark.OWING:
+    if has_bad_fellow and not record.is_owed:
         return False
     if state.run.stage == Stage.STOPPED:
         given_up = state.records[record.node].interrupted

@@ -26,9 +26,11 @@ def take_up(
     whole.items = items
     earlier = state.items_of(whole) if whole.basis is not None else []
     rests_on = CHANGED if changed or not earlier else basis.of(state, whole.node)
-    owed = owed_items(state, whole) if earlier else set()
+    owed = _owed(state, earlier)
+    is_given_up = bool(_untolerated(state, whole))
     for item in earlier:
-        if item.name in owed:
+        _note_if_owed(state, item, item.name in owed)
+        if item.is_owed and not is_given_up:
             transitions.reopen(state, item, rests_on)
         elif item.has_ended and (state.bad_items[whole.name] or item.mark == Mark.HELD):
             if changed:  # the node is about to end badly again, or the item is held
@@ -36,7 +38,6 @@ def take_up(
         elif changed or item.status != Status.SUCCESS or rewind.is_unsettled(state, item):
             transitions.reopen(state, item, rests_on)
     transitions.decide(whole, wave)
-    whole.mark = Mark.OWING if owed else None
     whole.done = None
     whole.status = Status.RUNNING if state.node(whole).has_effects else Status.PAUSED
     whole.started_at = whole.started_at or state.now
@@ -47,33 +48,30 @@ def take_up(
     return True
 
 
-def owed_items(state: RunState, whole: NodeRecord) -> set[str]:
-    """If a bad item is tolerated: those beside it that were undone, or are being retried."""
-    if not state.bad_items[whole.name] or _untolerated(state, whole):
-        return set()
-    return {item.name for item in state.items_of(whole) if _is_owed(state, item)}
+def has_items_to_redo(state: RunState, whole: NodeRecord) -> bool:
+    """Whether its tolerated ending cannot stand yet, for want of the work done beside it."""
+    return not _untolerated(state, whole) and bool(_owed(state, state.items_of(whole)))
 
 
 def next_to_start(state: RunState, whole: NodeRecord) -> NodeRecord | None:
     room = getattr(state.node(whole), "max_parallel", None) or len(whole.items)
     if len(state.open_items[whole.name]) >= room:
         return None
-    if state.bad_items[whole.name]:
-        return _next_owed(state, whole)
     return _next_undecided(state, whole)
 
 
 def conclude(state: RunState, whole: NodeRecord) -> None:
     """End the node if its items have decided it."""
     still_open, bad = state.open_items[whole.name], state.bad_items[whole.name]
-    if bad and whole.mark != Mark.OWING and whole.name not in state.items_stopped:
+    if bad and whole.name not in state.items_stopped:
         state.items_stopped.add(whole.name)
-        for item in list(still_open.values()):
+        for item in [item for item in still_open.values() if not item.is_owed]:
             transitions.interrupt(state, item)
-    if still_open or (_next_owed(state, whole) and transitions.is_wanted(state, whole)):
+    if still_open or (
+        bad and transitions.is_wanted(state, whole) and _next_undecided(state, whole)
+    ):
         return
     if bad and not whole.is_undecided:
-        whole.mark = None
         status = worst(_untolerated(state, whole) or bad.values())
         item = state.records[next(name for name in bad if bad[name] == status)]
         transitions.end(state, whole, status, item.error and f"{item.name}: {item.error}")
@@ -111,6 +109,7 @@ def _give_up_list(state: RunState, whole: NodeRecord, new_length: int) -> bool:
     if any(item.token is not None for item in items):
         return False
     for item in items:
+        _note_if_owed(state, item, False)
         if item.index is not None and item.index >= new_length:
             rewinding.take_back(state, item, for_good=True)
             drop_item(state, item)
@@ -133,27 +132,40 @@ def _untolerated(state: RunState, whole: NodeRecord) -> set[str]:
     return {ending for ending in endings if counts_against(state.graph, whole.name, ending)}
 
 
+def _owed(state: RunState, items: list[NodeRecord]) -> set[str]:
+    """If an item's bad ending stands: the others that were done once, or are being retried."""
+    if not any(_last_ending(item) in BAD_ENDINGS and item.mark is None for item in items):
+        return set()
+    return {item.name for item in items if _is_owed(state, item)}
+
+
 def _is_owed(state: RunState, item: NodeRecord) -> bool:
     if item.mark in (Mark.RETRY, Mark.ANEW):
-        return item.status not in (Status.CANCELLED, Status.SKIPPED)
-    return Status.SUCCESS in (item.status, item.former) and state.is_undone(item)
+        return item.is_owed or item.status not in (Status.CANCELLED, Status.SKIPPED)
+    if item.status == Status.SUCCESS:
+        return state.is_undone(item)
+    ending = _last_ending(item)
+    return ending == Status.SUCCESS or (bool(item.is_owed) and ending not in BAD_ENDINGS)
 
 
-def _next_owed(state: RunState, whole: NodeRecord) -> NodeRecord | None:
-    if whole.mark != Mark.OWING:
-        return None
-    for index in range(state.next_item.get(whole.name, 0), len(whole.items)):
-        state.next_item[whole.name] = index
-        item = state.records.get(f"{whole.name}[{index}]")
-        if item and item.is_undecided and _is_owed(state, item):
-            return item
-    return None
+def _last_ending(item: NodeRecord) -> str:
+    """Also of an item that was skipped or cancelled while it waited for its turn."""
+    return str(item.former or item.status)
+
+
+def _note_if_owed(state: RunState, item: NodeRecord, is_owed: bool) -> None:
+    if bool(item.is_owed) != is_owed:
+        item.is_owed = is_owed or None
+        state.save(item)
 
 
 def _next_undecided(state: RunState, whole: NodeRecord) -> NodeRecord | None:
+    """Once an item has ended badly, only those that are owed get a turn."""
+    only_owed = bool(state.bad_items[whole.name])
     for index in range(state.next_item.get(whole.name, 0), len(whole.items)):
         state.next_item[whole.name] = index
-        item = state.record(f"{whole.name}[{index}]")
-        if item.is_undecided:
+        name = f"{whole.name}[{index}]"
+        item = state.records.get(name) if only_owed else state.record(name)
+        if item and item.is_undecided and (item.is_owed or not only_owed):
             return item
     return None

@@ -74,7 +74,7 @@ def _standing(state: RunState, record: NodeRecord) -> str | None:
     """The status that the record keeps if nothing that it rests on has changed."""
     if record.mark in (Mark.ANEW, Mark.RETRY):
         return None
-    if record.is_whole and for_each.owed_items(state, record):
+    if record.is_whole and for_each.has_items_to_redo(state, record):
         return None
     if record.former in (*BAD_ENDINGS, Status.WAIVED):
         return record.former
