@@ -37,6 +37,7 @@ def take_up(
                 transitions.remember(state, item, CHANGED)
         elif changed or item.status != Status.SUCCESS or rewind.is_unsettled(state, item):
             transitions.reopen(state, item, rests_on)
+    state.family.children_of(item for item in earlier if item.is_undecided)  # all in one query
     transitions.decide(whole, wave)
     whole.done = None
     whole.status = Status.RUNNING if state.node(whole).has_effects else Status.PAUSED
