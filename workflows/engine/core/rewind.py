@@ -124,6 +124,17 @@ def has_standing_call(state: RunState, record: NodeRecord) -> bool:
     return record.has_started and record.mark != Mark.ANEW and not state.is_undone(record)
 
 
+def fallbacks_of(state: RunState, record: NodeRecord) -> list[NodeRecord]:
+    """Of a step whose bad ending was tolerated: the nodes that only that ending leads to."""
+    whole, node = state.records[record.node], state.node(record)
+    if not (node.has_effects and record.ending == whole.ending and whole.ending in node.tolerate):
+        return []
+    graph, edges = state.graph, state.graph.edges_out[record.node]
+    names = graph.below(edge for edge in edges if edge.outcome == whole.ending)
+    names -= graph.below(edge for edge in edges if not edge.handling)
+    return [state.records[name] for name in sorted(names) if name in state.records]
+
+
 def unsettled(state: RunState) -> list[NodeRecord]:
     """The nodes that a retry must look at, whatever was retried."""
     return [
@@ -224,12 +235,22 @@ def _forced(state: RunState, records: list[NodeRecord], change: Change) -> Marks
             continue
         if not (record.has_started or record.started_at or record.ending in BAD_ENDINGS):
             continue
+        if not is_new_round and _has_been_made_up_for(run, record):
+            continue
         holders = list(_holders(run, record, given))
         # Only a new round overrules an operator's result, or reopens a child run that ended badly.
         if is_new_round or not (record.mark == Mark.SET or any(map(_stands_as_bad, holders))):
             marks[run, record.name] = Mark.ANEW
             marks |= {(outer, holder.name): Mark.RETRY for outer, holder in holders}
     return [(run, run.records[name], mark) for (run, name), mark in marks.items()]
+
+
+def _has_been_made_up_for(state: RunState, record: NodeRecord) -> bool:
+    """Whether a step has been done in this failed one's place, and will not be taken back."""
+    return any(
+        has_standing_call(run, each) and not run.node(each).is_redone_after(Change.UPSTREAM_ANEW)
+        for run, each in state.family.within(state, fallbacks_of(state, record))
+    )
 
 
 def _holders(

@@ -86,6 +86,8 @@ def _standing(state: RunState, record: NodeRecord) -> str | None:
 
 
 def _still_holds(state: RunState, record: NodeRecord, standing: str, action: Action) -> bool:
+    if any(rewind.points_of_no_return(state, rewind.fallbacks_of(state, record))):
+        return True
     if isinstance(action, Finish):
         same_case = action.outcome is None or action.outcome == record.outcome
         return action.status == standing and same_case
@@ -194,15 +196,25 @@ def _leave_out(state: RunState, record: NodeRecord, *, for_good: bool) -> bool:
 def _must_wait_for_final_steps(state: RunState, record: NodeRecord) -> bool:
     """A path that was not taken before may replace one that has already paid. So it opens only
     once each point of no return has had its turn, and is known to be still on the run's path."""
-    if record.former not in (Status.SKIPPED, Status.WAIVED):
+    if not _is_new_path(record):
         return False
     graph = state.graph
-    waiting = [
+    finals = {
         name
         for name, each in state.reopened_finals.items()
         if name not in graph.survives_stop and any(rewind.points_of_no_return(state, [each]))
-    ]
-    leads_to_one = (
-        name == record.node or graph.is_upstream(record.node, of=name) for name in waiting
-    )
-    return bool(waiting) and not any(leads_to_one)
+    }
+
+    def waiting_for(node: str) -> set[str]:
+        return {name for name in finals if name == node or graph.is_upstream(node, of=name)}
+
+    ours = waiting_for(record.node)
+    awaited = finals - ours
+    for name in state.deferred if ours and awaited else ():
+        if _is_new_path(state.record(name)) and not ours <= waiting_for(name):
+            awaited -= waiting_for(name)  # otherwise each would wait for the other
+    return bool(awaited)
+
+
+def _is_new_path(record: NodeRecord) -> bool:
+    return record.former in (Status.SKIPPED, Status.WAIVED)
