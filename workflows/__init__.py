@@ -11,11 +11,11 @@ _HOMES = {
     "authoring.builder": "Workflow",
     "authoring.context": "Context Fail Pause",
     "authoring.registry": "handler",
-    "engine.commands.decide": "Outcome approve approve_many reject reject_many send_back",
+    "engine.commands.decisions": "Outcome approve approve_many reject reject_many send_back",
     "engine.commands.definitions": "publish",
     "engine.commands.events": "send_event",
-    "engine.commands.people": "delegate reassign",
-    "engine.commands.repair": "retry set_result",
+    "engine.commands.approvers": "delegate reassign",
+    "engine.commands.repairs": "retry set_result",
     "engine.commands.runs": "cancel comment resubmit",
     "engine.commands.start": "start start_many",
     "engine.reading": "describe runs_for",
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from workflows.authoring.builder import Workflow
     from workflows.authoring.context import Context, Fail, Pause
     from workflows.authoring.registry import handler
-    from workflows.engine.commands.decide import (
+    from workflows.engine.commands.approvers import delegate, reassign
+    from workflows.engine.commands.decisions import (
         Outcome,
         approve,
         approve_many,
@@ -38,8 +39,7 @@ if TYPE_CHECKING:
     )
     from workflows.engine.commands.definitions import publish
     from workflows.engine.commands.events import send_event
-    from workflows.engine.commands.people import delegate, reassign
-    from workflows.engine.commands.repair import retry, set_result
+    from workflows.engine.commands.repairs import retry, set_result
     from workflows.engine.commands.runs import cancel, comment, resubmit
     from workflows.engine.commands.start import start, start_many
     from workflows.engine.reading import describe, runs_for

@@ -10,7 +10,7 @@ class WorkflowsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from workflows.checks.shapes import is_readable
+        from workflows.checks.options import is_readable
         from workflows.engine.core import watching
         from workflows.management.after_migrate import after_migrate
 

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from workflows.api.hooks import Hook
+from workflows.api.events import Hook
 
 app_name = "workflows"
 

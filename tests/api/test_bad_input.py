@@ -5,7 +5,7 @@ from django.db import OperationalError
 
 from tests.support.api import ROOT, answer
 from tests.support.runs import approval, begin, define, step, wait
-from workflows.engine.commands import decide
+from workflows.engine.commands import decisions
 from workflows.models import Event, HistoryEntry, Run
 
 MB = 1024 * 1024
@@ -158,5 +158,5 @@ def test_a_database_that_stays_busy_asks_for_another_try(approver, monkeypatch):
         raise OperationalError(1205, "Lock wait timeout exceeded")
 
     request = wait(begin({"ask": approval()}), "ask")
-    monkeypatch.setattr(decide, "atomically", busy)
+    monkeypatch.setattr(decisions, "atomically", busy)
     assert approver.post(f"approvals/{request.id}/approve/", status=503)["code"] == "busy"

@@ -11,7 +11,7 @@ import workflows
 from tests.docs.pages import ROOT
 from workflows import signals, testing
 from workflows.graph import expressions, schema
-from workflows.graph.options import PEOPLE_KINDS
+from workflows.graph.schema import PEOPLE_KINDS
 from workflows.graph.statuses import Status
 from workflows.models import Run
 

@@ -6,7 +6,7 @@ import pytest
 
 import workflows
 from tests.support.runs import approval, define, event, step
-from workflows.graph.planner import Planner, Verdict
+from workflows.graph.edges import NextMove, Planner
 from workflows.graph.validation import check
 from workflows.models import Wait
 from workflows.testing import drain
@@ -71,7 +71,7 @@ def an_event():
 
 
 class Ended:
-    def __init__(self, verdict: Verdict, fate):
+    def __init__(self, verdict: NextMove, fate):
         self.word = fate if verdict.action == "start" else "skipped"
         self.status, self.outcome = ("success", "b") if self.word == "b" else (self.word, None)
         self.wave, self.error = verdict.wave, verdict.cause

@@ -6,8 +6,8 @@ from django.test.utils import CaptureQueriesContext
 
 import workflows
 from tests.support.runs import approval, define, status, step
+from workflows.db.tables import Table
 from workflows.engine.execution import claims
-from workflows.models import sql
 from workflows.testing import drain
 
 pytestmark = pytest.mark.django_db
@@ -57,8 +57,8 @@ def test_a_batch_of_runs_takes_no_more_statements_than_a_few(ana, max_, monkeypa
 def test_a_chain_never_reads_its_earlier_steps_again(monkeypatch):
     define({f"s{index}": step(after=[f"s{index - 1}"] if index else []) for index in range(200)})
     run = workflows.start("flow")
-    read, rows = sql.Table.read, []
-    monkeypatch.setattr(sql.Table, "read", lambda self, got: rows.extend(got) or read(self, got))
+    read, rows = Table.read, []
+    monkeypatch.setattr(Table, "read", lambda self, got: rows.extend(got) or read(self, got))
     drain()
     assert len(rows) < 10
     assert status(run) == "success"

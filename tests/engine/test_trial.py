@@ -2,8 +2,8 @@ import pytest
 
 import workflows
 from tests.support.runs import approval, begin, child, define, event, person, step
-from workflows.engine.trial import forecast
 from workflows.models import Run
+from workflows.reading.trial import forecast
 
 pytestmark = pytest.mark.django_db
 

@@ -8,9 +8,9 @@ import workflows
 from tests.support.runs import begin, define, event, step
 from tests.support.workers import reaches
 from workflows import clock
-from workflows.engine import health
 from workflows.engine.core import leases
 from workflows.engine.execution.cycle import Cycle
+from workflows.maintenance import health
 from workflows.models import Delivery
 from workflows.notifications import sending
 

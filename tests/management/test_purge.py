@@ -10,7 +10,7 @@ import workflows
 from tests.site.models import Claim, Entry
 from tests.support.runs import approval, approve, begin, define, event, send, status, step
 from workflows import clock
-from workflows.engine import purging
+from workflows.maintenance.purge import purge as purge_batches
 from workflows.models import Delivery, Event, PastValues, Run
 from workflows.testing import advance, drain
 
@@ -135,7 +135,7 @@ def test_an_event_that_came_in_time_outlasts_a_long_stop_of_the_workers(cli):
 def test_a_run_reopened_after_the_question_is_not_deleted(cli, monkeypatch):
     run = begin({"a": step("fail")})
     advance("2d")
-    confirm = "workflows.management.subcommands.purge._confirm"
+    confirm = "workflows.management.maintenance._confirm"
     monkeypatch.setattr(confirm, lambda *_: workflows.retry(run, "a"))
     assert cli("purge", "--older-than", "1d", "--json").json["runs"] == 0
     assert status(run) == "running"
@@ -147,7 +147,7 @@ def test_a_run_that_is_being_retried_is_left_alone(transactional_db):
     advance("2d")
 
     def purge_meanwhile():
-        list(purging.purge(clock.now()))
+        list(purge_batches(clock.now()))
         connection.close()
 
     with transaction.atomic():
@@ -174,7 +174,7 @@ def test_a_run_to_which_the_host_refers_is_kept(transactional_db, monkeypatch):
     try:
         invoice, _other = Invoice.objects.create(run=begin({"a": step()})), begin({"a": step()})
         advance("2d")
-        list(purging.purge(clock.now()))
+        list(purge_batches(clock.now()))
         assert Run.objects.get() == Invoice.objects.get().run == invoice.run
     finally:
         with connection.schema_editor() as editor:

@@ -8,8 +8,8 @@ import workflows
 from tests.site.models import Claim
 from tests.support.pages import ABOUT_CLAIM, DAY
 from tests.support.runs import approval, begin, person, step, wait
-from workflows.approvals import display
 from workflows.models import Run, Wait
+from workflows.reading import display
 from workflows.testing import drain
 
 pytestmark = pytest.mark.django_db

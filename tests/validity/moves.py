@@ -38,7 +38,7 @@ class RandomMoves:
         for _ in range(self.rng.choice([0, 1, 1, 1, 2, 2, 3, 4])):
             if world.uncalled and self.rng.random() < 0.85:
                 world.call()
-            elif not world.plan() and world.deliver_notices():
+            elif not world.plan() and world.deliver_messages():
                 world.plan()
 
     def _possible_moves(self):

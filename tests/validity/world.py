@@ -81,9 +81,9 @@ class World:
             self._log_call(claimed, call)
             self.ledger.called(claimed, call, amount_before=before, amount_after=self.amount)
 
-    def deliver_notices(self):
+    def deliver_messages(self):
         """Returns whether there were any."""
-        if not self.worker.deliver_notices():
+        if not self.worker.deliver_messages():
             return False
         self.changed()
         self.log.append("  deliver notices")
@@ -101,7 +101,7 @@ class World:
         for _ in range(_MOST_TURNS):
             while self.uncalled:
                 self.call()
-            if not self.plan() and not self.deliver_notices():
+            if not self.plan() and not self.deliver_messages():
                 self.ledger.worker_is_idle()
                 return
         raise Violation("the worker never rests", f"it is still busy after {_MOST_TURNS} turns")

@@ -7,7 +7,7 @@ from tests.site.models import Entry
 from tests.support.runs import define, step
 from tests.support.workers import eventually, reaches
 from workflows.models import NodeRecord, Worker
-from workflows.worker.board import Board
+from workflows.worker.process_table import ProcessTable
 
 PATIENT = {"LEASE": "1m"}  # so that whatever happens is not the doing of a lease that ran out
 
@@ -42,7 +42,7 @@ def roles(cluster, workers=2):
         pids = set(Worker.objects.values_list("pid", flat=True))
         found = [child for child in children if child.pid in pids]
         others = [child for child in children if child.pid not in pids]
-        is_up = len(found) == workers and len(others) == Board.HELPERS
+        is_up = len(found) == workers and len(others) == ProcessTable.HELPERS
         return is_up and (sentinel, found, others)
 
     work_moves()

@@ -13,16 +13,16 @@ from django_q.signals import post_spawn
 from django_q.signing import SignedPackage
 from django_q.status import Stat
 
-from workflows.worker import shift
-from workflows.worker.board import Board
+from workflows.worker import task
 from workflows.worker.broker import DueBroker
+from workflows.worker.process_table import ProcessTable
 
 
 @pytest.fixture
 def broker():
-    board = Board(2)
-    yield DueBroker(board)
-    board.close()
+    processes = ProcessTable(2)
+    yield DueBroker(processes)
+    processes.close()
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_the_pusher_queues_the_task_that_our_broker_makes(broker, monkeypatch):
     tasks, stop = queued(), threading.Event()
     stop.set()
     pusher.pusher(tasks, stop, broker)
-    assert tasks.get_nowait()["func"] is shift.work
+    assert tasks.get_nowait()["func"] is task.work
 
 
 def test_a_worker_announces_itself_arms_no_alarm_and_is_never_recycled(broker, monkeypatch):

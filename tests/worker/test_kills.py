@@ -21,7 +21,7 @@ from tests.worker.probes import (
     writers,
 )
 from workflows.models import Worker
-from workflows.worker.board import Board
+from workflows.worker.process_table import ProcessTable
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +29,9 @@ pytestmark = pytest.mark.slow
 def test_any_idle_process_can_be_killed_and_a_running_step_is_unharmed(serve, gates):
     one_step()
     cluster = serve(options=PATIENT)
-    for victim in range(Board.HELPERS + 2):  # monitor, pusher, courier, idle worker, sentinel
+    for victim in range(
+        ProcessTable.HELPERS + 2
+    ):  # monitor, pusher, deliveries, idle worker, sentinel
         sentinel, workers, others = roles(cluster)
         gate = gates()
         run = gate.start()

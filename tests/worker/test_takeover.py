@@ -35,7 +35,7 @@ def test_a_late_report_and_its_writes_are_discarded(claimed, writes):
     run, first, late = claimed(writes)
     leases.release([first.cycle.worker_id])
     second = Runner()
-    second._deliver_notices(idle=True)
+    second._deliver_messages(idle=True)
     current = second.plan(claim=True).claims
     assert len(current) == 1
 

@@ -14,9 +14,9 @@ from django_q.tasks import async_task
 
 from tests.site.models import Entry
 from workflows import handler
-from workflows.worker import board
+from workflows.worker import process_table
 
-board._PATIENCE = float(os.environ.get("TEST_PATIENCE", board._PATIENCE))
+process_table._PATIENCE = float(os.environ.get("TEST_PATIENCE", process_table._PATIENCE))
 
 
 @handler("gated")

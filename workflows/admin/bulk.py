@@ -6,7 +6,7 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 
 from workflows.approvals.sight import Sight
-from workflows.engine.commands.decide import vote_many
+from workflows.engine.commands.decisions import vote_many
 from workflows.engine.commands.start import bounded
 from workflows.engine.core import locks
 from workflows.engine.finding import find_requests

@@ -18,7 +18,7 @@ from workflows.admin.base import PersonalAdmin
 from workflows.admin.inbox import first_workflows
 from workflows.approvals import access, people
 from workflows.authoring.fields import label_of
-from workflows.engine.commands.people import delegate
+from workflows.engine.commands.approvers import delegate
 from workflows.exceptions import WorkflowError
 from workflows.models import Definition, Delegation
 from workflows.pages.forms import PageForm

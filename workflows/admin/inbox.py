@@ -11,12 +11,13 @@ from django.utils.translation import gettext_lazy
 
 from workflows import clock
 from workflows.admin.operating.lists import matching
-from workflows.approvals import display, people, seen
+from workflows.approvals import people, seen
 from workflows.approvals.inbox import decided_by, inbox
 from workflows.authoring.fields import label_of
 from workflows.models import Decision, Wait
 from workflows.models.approvals import Verdict
 from workflows.pages.forms import CommentForm
+from workflows.reading import display
 
 PAGE = 50
 COUNTED = 99  # much further, and PostgreSQL would rather sort the whole inbox than walk an index

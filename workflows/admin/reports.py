@@ -13,8 +13,8 @@ from django.utils.translation import ngettext
 
 from workflows.admin.operating import lists, waiting
 from workflows.admin.operating.page import OperatorPage, View, allow
-from workflows.engine import reports
 from workflows.models import Report, Wait, Worker
+from workflows.reading import reports
 from workflows.spreadsheets import csv_lines
 
 _SHOWN = 20

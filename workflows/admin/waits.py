@@ -19,14 +19,14 @@ from workflows.admin.operating import waiting
 from workflows.admin.operating.forms import DataField, OperatorForm, once
 from workflows.admin.operating.lists import ChoiceFilter, WorkflowFilter, horizon, link, two_lines
 from workflows.admin.operating.page import OperatorPage, View, allow
-from workflows.approvals import access, display
+from workflows.approvals import access
 from workflows.approvals.sight import Sight
 from workflows.engine.commands.events import send_event
-from workflows.engine.core import matching
 from workflows.exceptions import Conflict
 from workflows.graph import limits
 from workflows.models import Event, Wait
-from workflows.models.waits import address_of
+from workflows.models.waits import LINE, address_of
+from workflows.reading import display
 from workflows.templatetags.workflow_tags import badge, relative
 
 
@@ -153,7 +153,7 @@ def _require_next_in_line(wait: Wait, name: str, form_id: UUID) -> None:
     if not wait.is_open or wait.is_late(clock.now()):
         raise Conflict(str(_("This wait is over, so the event was not sent.")))
     line = Wait.objects.open().filter(address=wait.address, opened_at__lte=wait.opened_at)
-    ahead = takewhile(wait.__ne__, line.order_by(*matching.LINE).only("events"))
+    ahead = takewhile(wait.__ne__, line.order_by(*LINE).only("events"))
     if any(name in each.events for each in ahead):
         message = _("An older wait would take this event. End that one, or set this one's result.")
         raise Conflict(str(message))

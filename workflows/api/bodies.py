@@ -15,8 +15,7 @@ from rest_framework.renderers import BaseRenderer
 
 from workflows.exceptions import InvalidInput
 from workflows.graph import limits
-from workflows.graph.syntax.json_text import explain
-from workflows.graph.syntax.places import Unreadable, number
+from workflows.graph.syntax import Unreadable, explain_json, number
 from workflows.graph.values import as_text, scrub
 
 BODY_BYTES = 4 * limits.VALUE_BYTES  # room for the largest value, however it is escaped
@@ -69,7 +68,7 @@ def read_json(content: bytes) -> Any:
         message = _("The body is nested deeper than the limit of %s levels.") % limits.VALUE_DEPTH
         raise InvalidInput(message, code="too_large") from None
     except json.JSONDecodeError as error:
-        fault = str(explain(error))
+        fault = str(explain_json(error))
     except UnicodeDecodeError:
         fault = _("it is not UTF-8 text.")
     except (ValueError, Unreadable):

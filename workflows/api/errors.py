@@ -11,7 +11,7 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 
 from workflows.api.shapes import Shape
-from workflows.engine.core.transactions import is_contention
+from workflows.db.transactions import is_contention
 from workflows.exceptions import DefinitionError, InvalidInput, NotAllowed, NotFound, WorkflowError
 
 

@@ -13,7 +13,7 @@ from rest_framework import serializers
 from workflows import clock
 from workflows.exceptions import InvalidInput
 from workflows.graph import limits
-from workflows.graph.validation.spelling import suggest
+from workflows.graph.spelling import suggest
 from workflows.graph.values import scrub
 
 

@@ -53,3 +53,9 @@ def verify(token: str) -> tuple[Request, Person]:
 def _signer() -> signing.Signer:
     # Made anew each time, as it reads SECRET_KEY and SECRET_KEY_FALLBACKS.
     return signing.Signer(salt="workflows.decide", sep=".")
+
+
+def absolute(path: str) -> str | None:
+    """``None`` without ``SITE_URL``: a worker has no request to take the host from."""
+    site = conf.option("SITE_URL")
+    return f"{site.rstrip('/')}{path}" if site else None

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 from django.apps import apps
 from django.contrib.auth import get_user_model
-from django.db.models import BooleanField, CharField, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models import Q, QuerySet
 
+from workflows.db import accounts
+from workflows.db.statements import database, fetch
 from workflows.graph.values import scrub
-from workflows.models import sql
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +62,8 @@ def load(user: Any, among: Collection[str] | None = None) -> Person:
     if getattr(user, "pk", None) is None:
         return Person(key="", username="", name="", is_active=False)
     person = identify(user)
-    if query := _memberships_query():
-        rows = sql.fetch(query, [user._meta.pk.get_db_prep_value(user.pk, sql.database())] * 2)
+    if query := accounts._memberships_query():
+        rows = fetch(query, [user._meta.pk.get_db_prep_value(user.pk, database())] * 2)
     else:
         groups = user.groups.values_list("name") if hasattr(user, "groups") else []
         rows = [(each.is_active, *group) for each in _users(pk=user.pk) for group in groups or [()]]
@@ -77,14 +77,14 @@ def load(user: Any, among: Collection[str] | None = None) -> Person:
 def load_address(address: str) -> Person:
     """Whoever holds a link sent to this address. What bars their account bars them too."""
     address, field = address.lower(), get_user_model().get_email_field_name()
-    accounts = _users(**{f"{field}__iexact": address}) if _has_field(field) else []
+    found = _users(**{f"{field}__iexact": address}) if _has_field(field) else []
     return Person(
         key=f"email:{address}",
         username=address,
         name=address,
         email=address,
         principals=frozenset({f"email:{address}"}),
-        aliases=frozenset().union(*(load(account).principals for account in accounts)),
+        aliases=frozenset().union(*(load(account).principals for account in found)),
     )
 
 
@@ -153,21 +153,3 @@ def _permissions(**filters: Any) -> QuerySet[Any]:
 
 def _has_field(name: str) -> bool:
     return any(field.name == name for field in get_user_model()._meta.get_fields())
-
-
-@cache
-def _memberships_query() -> str | None:
-    """Whether a user is active, in one row, and in the others their groups.
-
-    Every decision asks this, so it is built once, and without a join, whose planning would take
-    longer than all the rest. Both parameters are the user's key.
-    """
-    if not (_has_field("is_active") and _has_field("groups")):
-        return None
-    groups: Any = get_user_model()._meta.get_field("groups")
-    key, member, group = Value("", CharField()), groups.m2m_field_name(), groups.m2m_reverse_name()
-    name = groups.related_model._base_manager.filter(pk=OuterRef(group)).values("name")
-    active = _users(pk=key).order_by().values_list("is_active", Value(None, CharField()))
-    joined = groups.remote_field.through._base_manager.filter(**{member: key}).order_by()
-    named = joined.values_list(Value(None, BooleanField()), Subquery(name.order_by()))
-    return " UNION ALL ".join(rows.query.sql_with_params()[0] for rows in (active, named))

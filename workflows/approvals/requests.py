@@ -6,8 +6,9 @@ from typing import Self
 
 from workflows.approvals import people
 from workflows.approvals.people import Person
+from workflows.db.tables import table
 from workflows.graph import schema
-from workflows.models import Approver, Decision, Run, Wait, sql
+from workflows.models import Approver, Decision, Run, Wait
 from workflows.models.approvals import Role
 from workflows.models.nodes import node_of
 
@@ -27,14 +28,14 @@ class Request:
     ) -> list[Self]:
         """In two queries, however many there are. ``named``: their approvers, if already read."""
         requests = {wait.id: cls(run, wait) for run, wait in pairs}
-        approvers, decisions = sql.table(Approver), sql.table(Decision)
+        approvers, decisions = table(Approver), table(Decision)
         if named is None:
-            named = approvers.select(*approvers.among("wait_id", requests))
+            named = approvers.having("wait_id", requests)
         for approver in named:
             if approver.wait_id in requests:
                 requests[approver.wait_id].approvers.append(approver)
         if voted := [key for key, request in requests.items() if request._has_votes]:
-            found = decisions.select(*decisions.among("wait_id", voted))
+            found = decisions.having("wait_id", voted)
             for decision in sorted(found, key=lambda decision: decision.at):
                 requests[decision.wait_id].decisions.append(decision)
         return list(requests.values())

@@ -7,8 +7,8 @@ from workflows.authoring import fields, registry, subjects
 from workflows.exceptions import Problem
 from workflows.graph import validation
 from workflows.graph.schema import Approval, Step
+from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
-from workflows.graph.validation.spelling import suggest
 
 
 def check(document: Any, *extra: Callable[[Graph], Iterable[Problem]]) -> Graph:

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 
 from workflows.exceptions import InvalidInput, Problem
 from workflows.graph.schema import FormField
-from workflows.graph.validation.spelling import suggest
+from workflows.graph.spelling import suggest
 from workflows.graph.values import vet
 
 _TEXT = ("text", "email", "url")

@@ -16,11 +16,11 @@ from django.db.models.fields.files import FieldFile
 from django.utils import timezone, translation
 from django.utils.functional import Promise
 
-from workflows.authoring import replicas
+from workflows.db import replicas
 from workflows.exceptions import Problem
 from workflows.graph.schema import Subject
+from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
-from workflows.graph.validation.spelling import suggest
 from workflows.graph.values import digest, same, vet
 
 

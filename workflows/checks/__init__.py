@@ -2,7 +2,7 @@
 
 from django.core.checks import Tags, register
 
-from workflows.checks import database, definitions, installation, notifications, options
+from workflows.checks import database, definitions, installation, options
 
 TAG = "workflows"
 SERVER = "workflows_database"  # the checks that connect, which the worker runs as it starts
@@ -18,6 +18,6 @@ for _check in (
     database.settings_suit_the_engine,
 ):
     register(_check, TAG)
-register(notifications.site_url_is_set, TAG, deploy=True)
+register(options.site_url_is_set, TAG, deploy=True)
 register(database.server_suits_the_engine, Tags.database, SERVER)
 register(definitions.published_subjects_are_watched, Tags.database, SERVER)

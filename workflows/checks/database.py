@@ -4,10 +4,11 @@ from typing import Any
 from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.core.checks import CheckMessage, Error, Warning
-from django.db import DEFAULT_DB_ALIAS, router, transaction
+from django.db import DEFAULT_DB_ALIAS, router
 from django.db import Error as DatabaseFailure
 
-from workflows.models import sql
+from workflows.db import statements
+from workflows.db.transactions import isolation_levels
 
 _OPTIONS = 'DATABASES["default"]["OPTIONS"]'
 
@@ -35,7 +36,7 @@ def tables_are_in_the_default_database(**kwargs: Any) -> list[CheckMessage]:
 
 
 def settings_suit_the_engine(**kwargs: Any) -> list[CheckMessage]:
-    database = sql.database()
+    database = statements.database()
     found: list[CheckMessage] = []
     if database.vendor not in ("sqlite", "postgresql", "mysql", "unknown"):  # unknown: none is set
         message = f"Workflows do not support {database.display_name}."
@@ -54,12 +55,12 @@ def server_suits_the_engine(
     try:
         return list(_server()) if DEFAULT_DB_ALIAS in (databases or ()) else []
     except DatabaseFailure:  # a worker waits for a database that is down
-        sql.database().close()
+        statements.database().close()
         return []
 
 
 def _server() -> Iterator[CheckMessage]:
-    database = sql.database()
+    database = statements.database()
     if database.vendor == "sqlite":
         mode = database.settings_dict["OPTIONS"].get("transaction_mode") or ""
         if mode.upper() not in ("IMMEDIATE", "EXCLUSIVE"):
@@ -70,7 +71,7 @@ def _server() -> Iterator[CheckMessage]:
                 id="workflows.W046",
             )
         return
-    for level in sorted(_isolation_levels() - {"READ COMMITTED"}):
+    for level in sorted(isolation_levels() - {"READ COMMITTED"}):
         yield Error(
             f"The isolation level is {level}, at which a lock's holder can read stale votes.",
             hint=f'Use READ COMMITTED: remove "isolation_level" from {_OPTIONS}, and on '
@@ -83,18 +84,3 @@ def _server() -> Iterator[CheckMessage]:
             hint="Use MariaDB 10.6 or MySQL 8.0.1, or later.",
             id="workflows.E045",
         )
-
-
-def _isolation_levels() -> set[str]:
-    """Of a lone statement and of a transaction, which PostgreSQL sets apart."""
-    names = "('transaction_isolation', 'tx_isolation')"
-    query = {
-        "postgresql": "SHOW transaction_isolation",
-        "mysql": f"SHOW VARIABLES WHERE Variable_name IN {names}",
-    }.get(sql.database().vendor)
-    if query is None:
-        return set()
-    rows = sql.fetch(query)
-    with transaction.atomic():
-        rows += sql.fetch(query)
-    return {row[-1].upper().replace("-", " ") for row in rows}

@@ -7,11 +7,12 @@ from django.db import Error as DatabaseFailure
 
 from workflows import conf
 from workflows.authoring import registry
-from workflows.checks.shapes import is_readable
+from workflows.checks.options import is_readable
+from workflows.db.statements import database
 from workflows.engine.commands.definitions import graph_in_code
 from workflows.exceptions import DefinitionError
 from workflows.graph.validation import family_problems
-from workflows.models import Definition, sql
+from workflows.models import Definition
 
 
 def workflows_are_valid(**kwargs: Any) -> list[CheckMessage]:
@@ -35,7 +36,7 @@ def published_subjects_are_watched(
     if DEFAULT_DB_ALIAS not in (databases or ()) or not is_readable():
         return []
     try:
-        if Definition._meta.db_table not in sql.database().introspection.table_names():
+        if Definition._meta.db_table not in database().introspection.table_names():
             return []
         published = Definition.objects.exclude(name__in=registry.workflows).exclude(current=None)
         documents = list(published.values_list("current__document", flat=True))

@@ -4,12 +4,13 @@ from typing import Any
 
 from django.db.models import Model
 
-from workflows.engine import due
+from workflows.db.tables import table
+from workflows.engine.core import due
 from workflows.engine.core.locks import RunRef, get_run
 from workflows.engine.core.scope import Records, result_of
 from workflows.graph.statuses import Status
 from workflows.graph.values import plain
-from workflows.models import NodeRecord, Run, Wait, sql
+from workflows.models import NodeRecord, Run, Wait
 from workflows.models.nodes import COMPARISON, ON_END, UNDO
 from workflows.models.runs import RunQuerySet
 
@@ -56,13 +57,12 @@ def describe(run: RunRef) -> dict[str, Any]:
 
 
 def records_of(run: Run) -> dict[str, NodeRecord]:
-    table = sql.table(NodeRecord)
-    records = table.select(*table.among("run_id", [run.id]))
+    records = table(NodeRecord).having("run_id", [run.id])
     return {record.name: record for record in records if record.name != COMPARISON}
 
 
 def _progress(name: str, records: Records) -> dict[str, Any]:
-    record = records.get(name) or sql.table(NodeRecord).new(name=name, status=Status.QUEUED)
+    record = records.get(name) or table(NodeRecord).new(name=name, status=Status.QUEUED)
     progress = {
         "status": record.status,
         "result": result_of(record, records, record.status),

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from workflows.exceptions import InvalidInput
-from workflows.graph import limits
-from workflows.graph.syntax import json_text, yaml_text
-from workflows.graph.syntax.places import Place, Unreadable
-from workflows.graph.syntax.yaml_text import dump
+from workflows.graph import limits, syntax
+from workflows.graph.syntax import Place, Unreadable, dump
 from workflows.graph.values import too_large, vet
 
 __all__ = ["Source", "Unreadable", "dump", "read"]
@@ -62,10 +60,10 @@ def _parse(text: str, name: str, limit: int) -> tuple[Any, Callable[[], Place]]:
     if text.lstrip().startswith("```"):
         raise Unreadable("this starts with a Markdown fence. Remove the lines with ```.", 1)
     try:
-        return json_text.parse(text)
+        return syntax.parse_json(text)
     except json.JSONDecodeError as error:
         if name.lower().endswith(".json"):
-            raise json_text.explain(error) from None
+            raise syntax.explain_json(error) from None
     most_nodes = limits.NODES if limit == limits.DEFINITION_BYTES else None
-    data, root = yaml_text.parse(text, limit, most_nodes)
+    data, root = syntax.parse_yaml(text, limit, most_nodes)
     return data, lambda: root

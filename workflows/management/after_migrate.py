@@ -7,9 +7,10 @@ from django.db import DEFAULT_DB_ALIAS
 from django.db.migrations.executor import MigrationExecutor
 
 from workflows.authoring import registry
+from workflows.db import statements
 from workflows.engine.commands.definitions import publish_code
 from workflows.exceptions import DefinitionError
-from workflows.models import Definition, sql
+from workflows.models import Definition
 
 
 def after_migrate(using: str, plan: Any = None, **kwargs: Any) -> None:
@@ -20,7 +21,7 @@ def after_migrate(using: str, plan: Any = None, **kwargs: Any) -> None:
 
 
 def _is_migrated() -> bool:
-    database = sql.database()
+    database = statements.database()
     executor = MigrationExecutor(database)
     unapplied = executor.migration_plan(executor.loader.graph.leaf_nodes("workflows"))
     return not unapplied and Definition._meta.db_table in database.introspection.table_names()

@@ -6,10 +6,9 @@ from workflows.models.deliveries import Delivery
 from workflows.models.events import Event
 from workflows.models.history import HistoryEntry
 from workflows.models.nodes import NodeRecord
-from workflows.models.reports import Report
-from workflows.models.runs import Notice, PastValues, Run
+from workflows.models.runs import PastValues, Run, RunMessage
 from workflows.models.waits import Wait
-from workflows.models.workers import Worker
+from workflows.models.workers import Report, Worker
 
 __all__ = [
     "Approval",
@@ -22,10 +21,10 @@ __all__ = [
     "Event",
     "HistoryEntry",
     "NodeRecord",
-    "Notice",
     "PastValues",
     "Report",
     "Run",
+    "RunMessage",
     "Wait",
     "Worker",
 ]

@@ -191,7 +191,7 @@ class PastValues(models.Model):
         return f"{self.run_id} #{self.number}"
 
 
-class Notice(models.Model):
+class RunMessage(models.Model):
     """Work for a worker, left by a writer that must not take the run's lock."""
 
     run_id = models.UUIDField(null=True)  # a root
@@ -200,6 +200,7 @@ class Notice(models.Model):
     due_at = models.DateTimeField(db_index=True)
 
     class Meta:
+        db_table = "workflows_notice"
         default_permissions = ()
 
     def __str__(self) -> str:

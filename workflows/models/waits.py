@@ -7,6 +7,8 @@ from django.utils.translation import gettext_lazy as _
 from workflows.models.fields import DataField, ExactField
 from workflows.models.runs import Run
 
+LINE = ("opened_at", "node", "id")  # the order in which waits take events
+
 
 class WaitKind(models.TextChoices):
     APPROVAL = "approval", _("Approval")

@@ -1,3 +1,5 @@
+"""Worker processes, and the stand-in that gives the admin a page of reports."""
+
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -27,3 +29,13 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return f"{self.host}:{self.pid}"
+
+
+class Report(Worker):
+    """The admin lists only models, so this one stands for the reports page."""
+
+    class Meta:
+        proxy = True
+        verbose_name = _("report")
+        verbose_name_plural = _("reports")
+        default_permissions = ()

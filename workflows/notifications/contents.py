@@ -6,14 +6,15 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils.translation import gettext as _
 
 from workflows import clock
-from workflows.approvals import display, earlier, links, rule
-from workflows.approvals.display import Value
+from workflows.approvals import earlier, links, rule
 from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
 from workflows.exceptions import WorkflowError
 from workflows.models import Decision, Delivery, Run, Wait
-from workflows.notifications import site, wording
+from workflows.notifications import happenings
 from workflows.notifications.happenings import TO_APPROVERS
+from workflows.reading import display
+from workflows.reading.display import Value
 
 Context = dict[str, Any]
 
@@ -26,7 +27,7 @@ def context_for(delivery: Delivery, person: Person) -> Context | None:
     return {
         **context,
         "kind": delivery.kind,
-        "headline": wording.headline(delivery),
+        "headline": happenings.headline(delivery),
         "run": run,
         "recipient": person,
         "lines": list(display.lines(context["values"])),
@@ -39,7 +40,7 @@ def _request(delivery: Delivery, run: Run, person: Person) -> Context | None:
         voter = rule.voter_for(Request.load(run, wait), person, clock.now())
     except WorkflowError:  # it has closed, they have voted, or it is no longer theirs
         return None
-    url = site.absolute(links.path_for(wait, person))
+    url = links.absolute(links.path_for(wait, person))
     values = display.values_of(run, wait)
     if wait.deadline:
         values.append(display.value_of(_("Decide by"), wait.deadline))
@@ -62,7 +63,7 @@ def _request(delivery: Delivery, run: Run, person: Person) -> Context | None:
 def _run(delivery: Delivery, run: Run, person: Person) -> Context | None:
     context: Context = {
         "title": run.title,
-        "url": site.absolute(links.run_path(run)),
+        "url": links.absolute(links.run_path(run)),
         "action": _("See the details"),
     }
     if delivery.kind == "run_blocked":

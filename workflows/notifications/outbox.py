@@ -5,37 +5,30 @@ most one query.
 """
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
-from functools import cache
-from typing import Any
 from uuid import uuid4
 
-from django.contrib.auth import get_user_model
-
 from workflows import conf
-from workflows.models import Delivery, sql
+from workflows.db import accounts
+from workflows.db.batch import Batch
+from workflows.models import Delivery
 from workflows.models.deliveries import MAIL
 from workflows.notifications import endpoints
 from workflows.notifications.happenings import TO_OPERATORS, TO_REQUESTER, Happening
 
 
-def statements(happenings: Sequence[Happening], now: datetime) -> Iterator[sql.Statement]:
-    table = sql.table(Delivery)
-    rows = [
-        table.new(
+def add_deliveries(batch: Batch, happenings: Sequence[Happening]) -> None:
+    for happening, destination, audience in _routes(happenings):
+        batch.add(
+            Delivery,
             id=uuid4(),
             run_id=happening.run.id,
             kind=happening.kind,
             facts=happening.facts(),
-            created_at=now,
+            created_at=batch.now,
             destination=destination,
             audience=audience,
-            due_at=now,
+            due_at=batch.now,
         )
-        for happening, destination, audience in _routes(happenings)
-    ]
-    if rows:
-        yield from table.save(rows)
 
 
 def _routes(happenings: Sequence[Happening]) -> Iterator[tuple[Happening, str, list[str] | None]]:
@@ -58,24 +51,7 @@ def _routes(happenings: Sequence[Happening]) -> Iterator[tuple[Happening, str, l
         elif any(person.email for person in each.approvers):
             yield each, MAIL, [person.key for person in each.approvers]
     if to_requesters:
-        reachable = _with_an_address({each.run.requester_id for each in to_requesters})
+        reachable = accounts.with_an_address({each.run.requester_id for each in to_requesters})
         for each in to_requesters:
             if each.run.requester_id in reachable:
                 yield each, MAIL, [f"user:{each.run.requester_id}"]
-
-
-def _with_an_address(keys: set[Any]) -> set[Any]:
-    model = get_user_model()
-    users, key = sql.table(model), model._meta.pk.attname
-    if not (address := _address_column(model)):
-        return keys  # it may be a property, or in a parent's table: the sender will see
-    where, params = users.among(key, keys)
-    query = f"SELECT {users.columns[key]} FROM {users.name} WHERE {where} AND {address} <> ''"
-    return {users.value(key, found) for (found,) in sql.fetch(query, params)}
-
-
-@cache
-def _address_column(model: Any) -> str | None:
-    name = model.get_email_field_name()
-    local = any(field.attname == name for field in model._meta.local_concrete_fields)
-    return sql.table(model).columns[name] if local else None

@@ -11,8 +11,10 @@ from typing import Any, Protocol
 from django.db import Error, connections, transaction
 
 from workflows import clock
+from workflows.db import queries
+from workflows.db.statements import database
 from workflows.graph.values import scrub
-from workflows.models import Delivery, sql
+from workflows.models import Delivery
 from workflows.models.deliveries import MAIL
 from workflows.notifications import endpoints, recipients
 from workflows.notifications.mail import Mailer
@@ -35,11 +37,8 @@ class Sender(Protocol):
 
 def due_destinations() -> list[str]:
     """Of those in this process's settings. During a deployment, other machines may have more."""
-    table = sql.table(Delivery)
-    known = endpoints.destinations()
-    query = f"SELECT 1 FROM {table.name} WHERE destination = %s AND due_at <= %s LIMIT 1"
-    now = table.param("due_at", clock.now())
-    return [destination for destination in known if sql.fetch(query, [destination, now])]
+    now = clock.now()
+    return [each for each in endpoints.destinations() if queries.is_any_delivery_due(each, now)]
 
 
 def send_due(destination: str, go_on: Callable[[], bool] = lambda: True) -> None:
@@ -119,7 +118,7 @@ def _record(delivery: Delivery, **values: Any) -> None:
             _update(delivery, **values)
             return
         except Error:
-            if sql.database().in_atomic_block or time.monotonic() > give_up:
+            if database().in_atomic_block or time.monotonic() > give_up:
                 raise
             connections.close_all()
             time.sleep(0.5)

@@ -1,19 +1,24 @@
 """Posts a delivery to an endpoint, as signed JSON or as a Slack message."""
 
+import html
 import json
 from datetime import UTC, datetime
 from typing import Any
 
 import urllib3
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
 from standardwebhooks import Webhook
 
 from workflows.approvals import links
 from workflows.graph.values import plain
 from workflows.models import Delivery, Run
-from workflows.notifications import site, slack
+from workflows.notifications import happenings
 from workflows.notifications.endpoints import Endpoint
 
 TIMEOUT = urllib3.Timeout(connect=5, read=15)
+
+_LONGEST = 590  # characters. Escaping can make five of one, and Slack takes 3,000.
 
 
 class NotDelivered(Exception):
@@ -26,10 +31,10 @@ class Poster:
         self._pool = urllib3.PoolManager(timeout=TIMEOUT, retries=False)
 
     def send(self, delivery: Delivery) -> bool:
-        url = site.absolute(links.run_path(Run(id=delivery.run_id)))
+        url = links.absolute(links.run_path(Run(id=delivery.run_id)))
         headers = {"Content-Type": "application/json", "User-Agent": "django-approval-graph"}
         if self._endpoint.format == "slack":
-            body = json.dumps(slack.message(delivery, url))
+            body = json.dumps(_slack_message(delivery, url))
         else:
             body = json.dumps(_payload(delivery, url))
             headers |= self._signed(str(delivery.id), body)
@@ -65,3 +70,29 @@ class Poster:
 def _payload(delivery: Delivery, url: str | None) -> Any:
     data = {**delivery.facts, "url": url}
     return plain({"type": delivery.kind, "timestamp": delivery.created_at, "data": data})
+
+
+def _slack_message(delivery: Delivery, url: str | None) -> dict[str, Any]:
+    facts = delivery.facts
+    headline = _escaped(happenings.headline(delivery))
+    detail = facts["run"]["reason"] if delivery.kind == "run_blocked" else None
+    detail = facts["decision"]["comment"] if facts["decision"] else detail
+    # Users' text goes only into plain_text, where Slack reads no markup.
+    texts = [
+        {"type": "plain_text", "text": text, "emoji": False}
+        for text in (headline, _escaped(detail or ""))
+        if text.strip()
+    ]
+    if url:
+        texts.append({"type": "mrkdwn", "text": f"<{url}|{_escaped(_('See the details'))}>"})
+    return {
+        "text": headline,
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "unfurl_media": False,
+        "blocks": [{"type": "section", "text": text} for text in texts],
+    }
+
+
+def _escaped(text: str) -> str:
+    return html.escape(Truncator(text).chars(_LONGEST), quote=False)

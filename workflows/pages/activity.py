@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workflows.approvals import display, earlier
+from workflows.approvals import earlier
 from workflows.approvals.sight import Sight
 from workflows.authoring.fields import label_of
 from workflows.engine.core.scope import variables
@@ -10,6 +10,7 @@ from workflows.graph.expressions import PLACEHOLDER, fill
 from workflows.models import HistoryEntry, Run, Wait
 from workflows.models.history import HistoryKind
 from workflows.models.nodes import node_of
+from workflows.reading import display
 
 _ENTRIES = 50
 _VOTES = (HistoryKind.APPROVED, HistoryKind.REJECTED, HistoryKind.SENT_BACK)

@@ -6,13 +6,14 @@ from typing import Any
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 
-from workflows.approvals import display, rule, seen
+from workflows.approvals import rule, seen
 from workflows.approvals.requests import Request
-from workflows.engine.commands import decide, people, runs
+from workflows.engine.commands import approvers, decisions, runs
 from workflows.engine.core.scope import title_of
 from workflows.exceptions import InvalidInput
 from workflows.models.approvals import Verdict
 from workflows.pages.forms import CommentForm, DeclaredForm, ReassignForm
+from workflows.reading import display
 
 VOTES = ("approve", "reject", "send_back")
 
@@ -36,14 +37,16 @@ class Ballot:
         run, wait, user = self.request.run, self.request.wait, self.user
         names = {"title": run.title, "step": wait.title}
         if self.action == "reassign":
-            people.reassign(wait, user=user, **self.reassign.require_valid())
+            approvers.reassign(wait, user=user, **self.reassign.require_valid())
             return _("You reassigned “%(title)s” (%(step)s).") % names
         if self.action == "send_back":
             self.comment.insist(_("Say what the requester should change."))
         elif self.action == "comment":
             self.comment.insist(_("Write the comment first."))
         comment = self.comment.require_valid()["comment"]
-        vote = partial(decide.vote, wait, user=user, comment=comment, seen=self.posted.get("seen"))
+        vote = partial(
+            decisions.vote, wait, user=user, comment=comment, seen=self.posted.get("seen")
+        )
         match self.action:
             case "approve":
                 vote(Verdict.APPROVED, data=self._data())

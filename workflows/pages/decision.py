@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from workflows import clock
-from workflows.approvals import access, display, people, rule
+from workflows.approvals import access, people, rule
 from workflows.approvals.inbox import inbox
 from workflows.approvals.requests import Request
 from workflows.approvals.sight import Sight
@@ -17,6 +17,7 @@ from workflows.exceptions import NotFound, WorkflowError
 from workflows.models.nodes import node_of
 from workflows.pages.activity import activity, node_title
 from workflows.pages.ballot import Ballot
+from workflows.reading import display
 
 _NAMES = 8
 

@@ -4,16 +4,16 @@ from typing import Any
 
 from django.http import QueryDict
 
-from workflows.approvals import display
 from workflows.approvals.sight import Sight
 from workflows.authoring import subjects
-from workflows.engine import due
 from workflows.engine.commands import runs
+from workflows.engine.core import due
 from workflows.engine.core.scope import copy_in
 from workflows.models import HistoryEntry, Run
 from workflows.models.runs import Stage
 from workflows.pages.activity import activity
 from workflows.pages.forms import DeclaredForm
+from workflows.reading import display
 
 
 class RunPage:

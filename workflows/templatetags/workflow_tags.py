@@ -8,10 +8,10 @@ from django.utils.timesince import timesince, timeuntil
 from django.utils.translation import gettext as _
 
 from workflows import clock
-from workflows.approvals import display
-from workflows.engine import due
+from workflows.engine.core import due
 from workflows.models import Run
 from workflows.models.runs import Stage
+from workflows.reading import display
 
 register = template.Library()
 

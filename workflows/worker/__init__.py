@@ -3,7 +3,7 @@
 supervisor            the command itself: renews leases, and replaces a damaged cluster
 └─ sentinel           django-q2's, with our guard: kills handlers that overrun
    ├─ pusher          asks our broker, which turns "something is due" into a task
-   ├─ workers         each task is a shift: it works until nothing is due
+   ├─ workers         each task works until nothing is due
    ├─ monitor
-   └─ courier         sends mail and webhooks, with a thread for each destination
+   └─ deliveries      sends mail and webhooks, with a thread for each destination
 """

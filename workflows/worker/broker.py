@@ -11,13 +11,12 @@ from django_q.brokers import Broker
 from django_q.signing import SignedPackage
 
 from workflows import clock
-from workflows.engine import due
-from workflows.engine.core.unit_of_work import CHANNEL
+from workflows.db import queries, statements
+from workflows.db.statements import listen_for_work
 from workflows.engine.execution.claims import QUICK
-from workflows.engine.execution.store import runs_needing_local_handlers
-from workflows.models import sql
-from workflows.worker import outages, shift
-from workflows.worker.board import Board
+from workflows.engine.execution.cycle import runs_needing_local_handlers
+from workflows.worker import outages, task
+from workflows.worker.process_table import ProcessTable
 
 _POLL = 0.05  # seconds, while workers are awake or the database cannot notify
 _SAFETY_POLL = 1.0
@@ -25,16 +24,16 @@ _BACKLOG = 0.1  # work this overdue gets a further worker
 
 
 class DueBroker(Broker):  # type: ignore[misc]
-    def __init__(self, board: Board) -> None:
+    def __init__(self, processes: ProcessTable) -> None:
         super().__init__("workflows")
-        self.board = board
+        self.processes = processes
         self._sent = 0
         self._looked_for_needs = 0.0
         self._listening: Any = None
         self._heard: deque[Any] = deque(maxlen=1)
-        task = {"id": "shift", "name": "shift", "func": shift.work, "args": (), "kwargs": {}}
-        # Our own timers bound each handler; one alarm for a whole shift would mean nothing.
-        self._task = SignedPackage.dumps({**task, "save": False, "timeout": -1})
+        package = {"id": "work", "name": "work", "func": task.work, "args": (), "kwargs": {}}
+        # Our own timers bound each handler; one alarm for a whole task would mean nothing.
+        self._task = SignedPackage.dumps({**package, "save": False, "timeout": -1})
 
     @staticmethod
     def get_cache() -> None:
@@ -44,21 +43,21 @@ class DueBroker(Broker):  # type: ignore[misc]
         return True
 
     def dequeue(self) -> list[tuple[None, str]]:
-        _, slot = shift.place
+        _, slot = task.place
         slot.expect_progress()
         try:
             needed = self._worker_is_needed()
         except Error as error:  # raising would stall django-q2's pusher for ten seconds
             slot.deadline = 0
-            outages.sit_out(error, unless=lambda: self.board.orders.stopping)
+            outages.sit_out(error, unless=lambda: self.processes.orders.stopping)
             return []
         self._sent += needed
         return [(None, self._task)] if needed else []
 
     def _worker_is_needed(self) -> bool:
         """Wake one worker for new work, and a further one only for a backlog or a slow handler."""
-        workers, now = self.board.workers, time.monotonic()
-        on_the_way = self._sent - sum(slot.shifts for slot in workers)
+        workers, now = self.processes.workers, time.monotonic()
+        on_the_way = self._sent - sum(slot.tasks for slot in workers)
         awake = [slot for slot in workers if slot.awake]
         if len(awake) + on_the_way >= len(workers):
             return self._sleep(_POLL)
@@ -80,19 +79,19 @@ class DueBroker(Broker):  # type: ignore[misc]
         return bool(self._heard) or self._sleep(min(-overdue, longest), listen=True)
 
     def _overdue_by(self) -> float:
-        at = due.next_due()
+        at = queries.next_due()
         return -_SAFETY_POLL if at is None else (clock.now() - at).total_seconds()
 
     def _sleep(self, seconds: float, *, listen: bool = False) -> bool:
         """Returns whether a notification ended the sleep. The next query consumes it."""
         database = [self._listening] if listen and self._listening else []
-        readable, _, _ = select.select([self.board.bell, *database], [], [], seconds)
-        if self.board.bell in readable:
-            os.read(self.board.bell, 4096)
+        readable, _, _ = select.select([self.processes.bell, *database], [], [], seconds)
+        if self.processes.bell in readable:
+            os.read(self.processes.bell, 4096)
         return any(each in readable for each in database)
 
     def _listen(self) -> None:
-        database = sql.database()
+        database = statements.database()
         database.ensure_connection()
         if database.vendor != "postgresql" or self._listening is database.connection:
             return
@@ -100,5 +99,5 @@ class DueBroker(Broker):  # type: ignore[misc]
             database.connection.add_notify_handler(self._heard.append)
         else:  # psycopg2
             database.connection.notifies = self._heard
-        sql.execute([(f"LISTEN {CHANNEL}", [])])
+        listen_for_work()
         self._listening = database.connection

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from django.db import Error, connections
 
-from workflows.models import sql
+from workflows.db.statements import ping
 
 logger = logging.getLogger("workflows.worker")
 
@@ -21,7 +21,7 @@ def sit_out(error: Error, *, unless: Callable[[], bool]) -> None:
     while not unless():
         connections.close_all()
         try:
-            sql.fetch("SELECT 1")
+            ping()
         except Error:
             time.sleep(_RETRY)
         else:

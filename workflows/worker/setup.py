@@ -15,10 +15,11 @@ from django.utils.translation import gettext as _
 from django_q.conf import Conf
 
 from workflows import clock, conf
+from workflows.db import statements
 from workflows.engine.commands.definitions import publish_code
 from workflows.engine.core import leases
 from workflows.exceptions import Conflict, WorkflowError
-from workflows.models import Worker, sql
+from workflows.models import Worker
 
 
 def default_workers() -> int:
@@ -35,14 +36,14 @@ def configure_process() -> None:
         if connection.settings_dict["OPTIONS"].get("pool"):
             connection.close_pool()  # type: ignore[attr-defined]
             del connection.settings_dict["OPTIONS"]["pool"]  # a pool does not survive a fork
-    sql.database().settings_dict.update(CONN_MAX_AGE=None, CONN_HEALTH_CHECKS=False)
+    statements.database().settings_dict.update(CONN_MAX_AGE=None, CONN_HEALTH_CHECKS=False)
     # Planning makes many short-lived objects, and the collector need not sift Django each time.
     gc.freeze()
     gc.set_threshold(20_000)
 
 
 def prepare_database() -> None:
-    database = sql.database()
+    database = statements.database()
     if Worker._meta.db_table not in database.introspection.table_names():
         raise WorkflowError(_("The workflow tables do not exist. Run: manage.py migrate"))
     publish_code()
@@ -56,7 +57,7 @@ def prepare_database() -> None:
 @contextmanager
 def sole_cluster_on_sqlite() -> Iterator[None]:
     """Children inherit the lock, so it is free only once every one of them has gone."""
-    database = sql.database()
+    database = statements.database()
     if database.vendor != "sqlite":
         yield
         return

@@ -5,7 +5,7 @@ import pytest
 
 from tests.admin.operating.pages import url, words
 from tests.support.runs import approval, approve, begin, reject
-from workflows.engine import reports
+from workflows.reading import reports
 from workflows.testing import advance
 
 pytestmark = pytest.mark.django_db

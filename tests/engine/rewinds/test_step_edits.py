@@ -150,7 +150,7 @@ def test_an_edit_does_not_repeat_the_on_end_of_a_child_that_is_just_ending(claim
     run = submit(claim, nodes)
     workflows.send_event("go", run=Run.objects.get(workflow="inner"))
     slow = Runner()
-    slow._deliver_notices(idle=True)
+    slow._deliver_messages(idle=True)
     slow._call_all(slow.plan(claim=True).claims)
     assert len(announced) == 1
 

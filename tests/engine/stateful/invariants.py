@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from tests.site.models import Entry
 from workflows.graph.statuses import BAD_ENDINGS, LIVE
-from workflows.models import Notice, Run, Wait
+from workflows.models import Run, RunMessage, Wait
 from workflows.models.nodes import node_of
 
 
@@ -16,7 +16,7 @@ def has_something_due_or_open(root):
         root.due_at
         or family.filter(stage="sent_back").exists()
         or Wait.objects.open().filter(run__in=family).exists()
-        or Notice.objects.exists()
+        or RunMessage.objects.exists()
     )
 
 

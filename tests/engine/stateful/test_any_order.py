@@ -26,7 +26,7 @@ from tests.site.models import Claim, Entry
 from tests.support.runs import person
 from workflows import Conflict, InvalidInput, NotAllowed, Pause, clock
 from workflows.authoring import registry
-from workflows.engine.execution import notices
+from workflows.engine.execution import messages
 from workflows.engine.execution.runner import Runner
 from workflows.models import NodeRecord, Run, Wait
 from workflows.testing import advance, drain, reset_clock
@@ -138,7 +138,7 @@ class Engine(RuleBasedStateMachine):
         return claim.name, self.worker.reports[-1].report["kind"]
 
     def deliver(self):
-        if not notices.deliver():
+        if not messages.deliver():
             raise NothingToPick
 
     def work(self):
@@ -146,7 +146,7 @@ class Engine(RuleBasedStateMachine):
             while self.claims:
                 self.call()
             due = Run.objects.filter(due_at__lte=clock.now()).exists()
-            if not (notices.deliver() or due or self.worker.reports):
+            if not (messages.deliver() or due or self.worker.reports):
                 return
             self.plan()
         pytest.fail("the worker never runs out of work")

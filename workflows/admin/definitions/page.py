@@ -14,9 +14,9 @@ from workflows.admin.operating.page import OperatorPage, View, allow
 from workflows.admin.operating.pictures import picture
 from workflows.approvals import access
 from workflows.authoring import registry
-from workflows.engine import catalogue
 from workflows.graph import documents
 from workflows.models import Definition
+from workflows.reading import catalogue
 from workflows.templatetags.workflow_tags import relative
 
 DefinitionView = Callable[[OperatorPage, HttpRequest, Definition], HttpResponse]

@@ -16,14 +16,14 @@ from workflows.admin.operating.forms import DataField, InputForm, OperatorForm, 
 from workflows.admin.operating.page import OperatorPage, allow
 from workflows.admin.operating.pictures import WORDS, picture
 from workflows.approvals import access
-from workflows.engine import catalogue, trial
 from workflows.engine.commands.start import new_run, origin, start
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import WorkflowError
 from workflows.graph.drawing import Mark
+from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
-from workflows.graph.validation.spelling import suggest
 from workflows.models import Definition
+from workflows.reading import catalogue, trial
 
 _MOST_PANELS = 10
 

@@ -7,14 +7,15 @@ from django.utils.translation import gettext_lazy
 
 from workflows.admin.operating.forms import DataField, InputForm, OperatorForm, ReasonForm
 from workflows.admin.operating.page import OperatorPage, allow
-from workflows.approvals import access, display
+from workflows.approvals import access
 from workflows.approvals.sight import Sight
-from workflows.engine.commands import repair, runs
+from workflows.engine.commands import repairs, runs
 from workflows.engine.core.family import Family
 from workflows.exceptions import Conflict
 from workflows.graph import limits
 from workflows.graph.values import digest
 from workflows.models import NodeRecord, Run
+from workflows.reading import display
 
 _MOST_NAMES = 20
 
@@ -66,7 +67,7 @@ def retry(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRespons
     return page.ask(
         request,
         [why],
-        lambda: _back(page, repair.retry(run, record.name, user=user, **why.cleaned_data)),
+        lambda: _back(page, repairs.retry(run, record.name, user=user, **why.cleaned_data)),
         run=run,
         title=_('Retry "%s"?') % record.name.removeprefix(":"),
         intro=_("It runs again, and so does whatever was skipped or undone because of it."),
@@ -90,7 +91,7 @@ def set_result(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRe
         if given.pop("seen") not in ("", work):
             message = _("The run has gone back since you opened this page. Look at it again.")
             raise Conflict(message, code="outdated")
-        return _back(page, repair.set_result(run, record.name, user=request.user, **given))
+        return _back(page, repairs.set_result(run, record.name, user=request.user, **given))
 
     return page.ask(
         request,
@@ -145,7 +146,7 @@ def feedback_of(sight: Sight) -> list[display.Value]:
 
 def _called_again(sight: Sight, record: NodeRecord, *, by_hand: bool) -> list[display.Value]:
     family = Family.read(sight.run.outermost)
-    names = repair.steps_called_again(family.member(sight.run.id), record, by_hand=by_hand)
+    names = repairs.steps_called_again(family.member(sight.run.id), record, by_hand=by_hand)
     shown = [*names[:_MOST_NAMES], "…"] if len(names) > _MOST_NAMES else names
     return [display.value_of(_("Also called again"), shown)] if names else []
 

@@ -10,11 +10,11 @@ from workflows.admin.operating.page import OperatorPage
 from workflows.admin.runs import actions
 from workflows.admin.runs.progress import Progress, Row
 from workflows.admin.runs.timeline import timeline
-from workflows.approvals import display
 from workflows.approvals.sight import Sight
-from workflows.engine import due
+from workflows.engine.core import due
 from workflows.models.nodes import ON_END, UNDO
 from workflows.models.runs import Stage
+from workflows.reading import display
 
 _MOST_NOTES = 5
 _ITEMS_PER_PAGE = 50

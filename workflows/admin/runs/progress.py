@@ -10,19 +10,20 @@ from urllib.parse import urlencode
 from django.utils.translation import gettext as _
 
 from workflows.admin.operating import pictures
-from workflows.approvals import access, display
+from workflows.approvals import access
 from workflows.approvals.sight import Sight
 from workflows.engine import reading
-from workflows.engine.commands.repair import is_in_doubt, why_no_result, why_no_retry
+from workflows.engine.commands.repairs import is_in_doubt, why_no_result, why_no_retry
 from workflows.engine.core import gate
 from workflows.engine.core.family import Family
 from workflows.engine.core.state import RunState
 from workflows.graph.drawing import Mark
-from workflows.graph.planner import counts_against
+from workflows.graph.edges import counts_against
 from workflows.graph.statuses import BROKEN, Status
 from workflows.models import NodeRecord, Run, Wait
 from workflows.models.approvals import Verdict
 from workflows.models.nodes import ON_END
+from workflows.reading import display
 
 
 class Progress:

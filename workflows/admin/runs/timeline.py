@@ -7,9 +7,9 @@ from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from workflows.approvals import display
 from workflows.approvals.sight import Sight
 from workflows.models import HistoryEntry
+from workflows.reading import display
 
 _PER_PAGE = 50
 _TONES = {

@@ -7,13 +7,13 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from workflows.authoring import checking, registry
+from workflows.db.transactions import atomically
 from workflows.engine.core import versions
-from workflows.engine.core.transactions import atomically
 from workflows.exceptions import Conflict, DefinitionError, Problem
+from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
-from workflows.graph.validation import family_problems, tolerance
-from workflows.graph.validation.family import Family
-from workflows.graph.validation.spelling import suggest
+from workflows.graph.validation import family_problems, safety
+from workflows.graph.validation.safety import Family
 from workflows.models import DefinitionVersion
 
 
@@ -72,8 +72,8 @@ def _parents(graph: Graph) -> Iterator[Problem]:
         return graph if name == graph.name else _current(name)
 
     for parent in filter(None, map(_current, sorted(set(versions.names()) - {graph.name}))):
-        known = set(tolerance.problems(Family(parent, _current)))
-        for problem in tolerance.problems(Family(parent, with_this)):
+        known = set(safety.skipped_approvals(Family(parent, _current)))
+        for problem in safety.skipped_approvals(Family(parent, with_this)):
             if problem not in known:
                 message = f'first correct "{parent.name}", which runs this workflow: {problem}'
                 yield Problem(("name",), message)

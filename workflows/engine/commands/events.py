@@ -4,15 +4,15 @@ from django.db import IntegrityError
 from django.utils.translation import gettext as _
 
 from workflows import conf
+from workflows.db.transactions import atomically
 from workflows.engine.core import locks
 from workflows.engine.core.locks import RunRef
 from workflows.engine.core.scope import vet_key
-from workflows.engine.core.transactions import atomically
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import InvalidInput
 from workflows.graph import limits
 from workflows.graph.values import vet, vet_text
-from workflows.models import Event, Notice
+from workflows.models import Event, RunMessage
 from workflows.models.waits import address_of
 
 
@@ -67,7 +67,7 @@ def send_event(
             "expires_at": changes.now + conf.duration("KEEP_EVENTS"),
         }
         event = Event.objects.create(address=address, **values, **sender, **times)
-        changes.add(Notice, address=address, due_at=changes.now)
+        changes.add(RunMessage, address=address, due_at=changes.now)
         changes.commit()
         return event
 

@@ -9,12 +9,12 @@ from workflows.approvals import access, people
 from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
 from workflows.authoring import fields
+from workflows.db.transactions import atomically
 from workflows.engine.core import locks, stages
 from workflows.engine.core.family import Family
 from workflows.engine.core.locks import RunRef
 from workflows.engine.core.rewind import NewRound, TooLate, rewind
 from workflows.engine.core.stages import Move
-from workflows.engine.core.transactions import atomically
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import Conflict, InvalidInput, NotAllowed, WorkflowError
 from workflows.graph import limits
@@ -147,7 +147,8 @@ def _close_waits(changes: UnitOfWork, root: Run, by: Person | None) -> None:
     live = {root.id: root}
     if root.graph.children:
         live |= Run.objects.filter(root=root, ended_at=None).in_bulk()
-    for wait in locks.open_waits(live):
+    # By `closed_at`, so that no database prefers the index of all open waits.
+    for wait in Wait.objects.filter(run__in=list(live), closed_at=None):
         changes.close(live[wait.run_id], wait, Wait.Status.CANCELLED.value, by.name if by else None)
 
 

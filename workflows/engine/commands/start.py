@@ -13,16 +13,17 @@ from django.utils.translation import gettext as _
 
 from workflows.approvals import people
 from workflows.authoring import fields, subjects
+from workflows.db.statements import sends_many
+from workflows.db.transactions import atomically, intend_to_write
 from workflows.engine.core import versions, watching
 from workflows.engine.core.new_runs import add_run
-from workflows.engine.core.transactions import atomically, intend_to_write
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.engine.core.versions import current_graph
 from workflows.exceptions import Conflict, InvalidInput, NotAllowed, NotFound
 from workflows.graph import limits
 from workflows.graph.structure import Graph
 from workflows.graph.values import as_text, scrub, vet_text
-from workflows.models import Run, sql
+from workflows.models import Run
 from workflows.models.subjects import label_of, references_to
 
 T = TypeVar("T")
@@ -109,7 +110,7 @@ def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[
         changes.commit()
         return runs
 
-    return work() if sql.sends_many() else atomically(work)
+    return work() if sends_many() else atomically(work)
 
 
 def bounded(items: Iterable[T]) -> list[T]:

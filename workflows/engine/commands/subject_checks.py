@@ -17,16 +17,17 @@ from django.utils.translation import gettext as _
 
 from workflows.authoring import subjects
 from workflows.authoring.subjects import Copy
+from workflows.db import statements
+from workflows.db.transactions import atomically, shielded
 from workflows.engine.core.instructions import CompareSubject
 from workflows.engine.core.scope import copy_in
-from workflows.engine.core.transactions import atomically, shielded
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import Conflict
-from workflows.models import Run, sql
+from workflows.models import Run
 
 logger = logging.getLogger("workflows.worker")
 
-_THREAD = "workflows-notice"
+_THREAD = "workflows-message"
 # Roots that a refusal has asked a worker to look at, in a transaction that may be rolled back.
 _unconfirmed: deque[UUID] = deque(maxlen=10_000)
 
@@ -55,11 +56,11 @@ def refusal(root: Run, reading: Copy | None) -> Conflict | None:
 def have_compared(changes: UnitOfWork, root_ids: Collection[UUID]) -> None:
     """After such refusals: have a worker follow the changes up.
 
-    The ``Conflict`` is likely to roll the caller's transaction back, and our notices with it. So
+    The ``Conflict`` is likely to roll the caller's transaction back, and our messages with it. So
     they are written again, on a connection of their own.
     """
     _notify(changes, root_ids)
-    database = sql.database()
+    database = statements.database()
     if root_ids and len(database.atomic_blocks) > 1:  # one of them is ours
         _unconfirmed.extend(root_ids)
         if not _is_private(database):

@@ -4,23 +4,19 @@ A child is read only when something needs it, and then only its rows that have c
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator
 from functools import cache
-from typing import Any
 from uuid import UUID
 
 from workflows.approvals import people
 from workflows.approvals.requests import Directory
 from workflows.authoring.subjects import Copy
+from workflows.db import queries
 from workflows.engine.core.state import Place, RunState
 from workflows.engine.core.unit_of_work import UnitOfWork
-from workflows.models import NodeRecord, Run, Wait, sql
-from workflows.models.sql import M
-
-Rows = tuple[Run, list[NodeRecord], list[Wait]]
+from workflows.models import NodeRecord, Run
 
 MOST_CHILDREN = 200  # of each depth, that one transaction plans only because they are due
-NO_ROWS = -1  # for `read_rows`: no worker has written to the run yet
 
 
 class Family:
@@ -34,7 +30,7 @@ class Family:
         """For a command or a page, which asks what a rewind would do."""
         family = cls(root)
         family.begin(changes or UnitOfWork(), cache(people.named_by))
-        [(_run, records, waits)] = read_rows({root.id: None})
+        [(_run, records, waits)] = queries.read_runs({root.id: None})
         family.root.absorb(root, records, waits)
         return family
 
@@ -106,8 +102,9 @@ class Family:
 
     def _read(self, run_ids: set[UUID]) -> None:
         known = {key: self.members[key].run.revision for key in run_ids if key in self.members}
-        unchanged = _with_revisions(known)
-        found = read_rows({key: known.get(key) for key in run_ids - unchanged})
+        now = queries.revisions_of(known)
+        unchanged = {key for key, revision in known.items() if now.get(key) == revision}
+        found = queries.read_runs({key: known.get(key) for key in run_ids - unchanged})
         runs = [*(self.members[key].run for key in unchanged), *(run for run, _, _ in found)]
         self.load({run.parent_id for run in runs if run.parent_id} - run_ids)
         for run in sorted(runs, key=lambda run: run.depth):
@@ -119,40 +116,3 @@ class Family:
                 self.add(run, self.members[run.parent_id])
         for run, records, waits in found:
             self.members[run.id].absorb(run, records, waits)
-
-
-def read_rows(since: Mapping[UUID, int | None]) -> list[Rows]:
-    """These runs, each with its rows that are newer than a revision; with ``None``, all of them."""
-    if not since:
-        return []
-    runs, records, waits = sql.table(Run), sql.table(NodeRecord), sql.table(Wait)
-    filters: list[sql.Statement] = [
-        ("run_id = %s AND revision > %s", [records.param("run_id", key), revision])
-        for key, revision in since.items()
-        if revision is not None and revision != NO_ROWS
-    ]
-    if unknown := [key for key, revision in since.items() if revision is None]:
-        filters.append(records.among("run_id", unknown))
-    queries = [query for each in filters for query in (records.query(*each), waits.query(*each))]
-    answers = sql.fetch_all([runs.query(*runs.among("id", since)), *queries])
-    its_records = _by_run(NodeRecord, answers[1::2])
-    its_waits = _by_run(Wait, answers[2::2])
-    return [(run, its_records[run.id], its_waits[run.id]) for run in runs.read(answers[0])]
-
-
-def _with_revisions(revisions: Mapping[UUID, int]) -> set[UUID]:
-    """Those of these runs that have not changed."""
-    if not revisions:
-        return set()
-    runs = sql.table(Run)
-    where, params = runs.among("id", revisions)
-    rows = sql.fetch(f"SELECT id, revision FROM {runs.name} WHERE {where}", params)
-    now = {runs.value("id", key): revision for key, revision in rows}
-    return {key for key, revision in revisions.items() if now.get(key) == revision}
-
-
-def _by_run(model: type[M], answers: list[list[Any]]) -> dict[UUID, list[M]]:
-    found: dict[UUID, list[M]] = defaultdict(list)
-    for row in sql.table(model).read([row for rows in answers for row in rows]):
-        found[row.__dict__["run_id"]].append(row)
-    return found

@@ -8,20 +8,22 @@ from uuid import UUID
 
 from workflows import clock, conf
 from workflows.authoring import registry
+from workflows.db.statements import database, execute
+from workflows.db.tables import table
+from workflows.db.transactions import atomically
 from workflows.engine.core.instructions import TakeOver
-from workflows.engine.core.transactions import atomically
 from workflows.engine.core.unit_of_work import UnitOfWork
-from workflows.models import NodeRecord, Run, Worker, sql
+from workflows.models import NodeRecord, Run, Worker
 
 
 def renew(pids: Mapping[UUID, int]) -> None:
-    workers = sql.table(Worker)
+    workers = table(Worker)
     about = {"host": socket.gethostname(), "handlers": sorted(registry.handlers)}
     # A worker that registers itself and the supervisor lock these rows in the same order.
     rows = [
         workers.new(id=key, pid=pids[key], seen_at=clock.now(), **about) for key in sorted(pids)
     ]
-    sql.execute(list(workers.save(rows, ("handlers", "seen_at"))))
+    execute(list(workers.save(rows, ("handlers", "seen_at"))))
 
 
 def holders(now: datetime) -> set[tuple[UUID, UUID, UUID]]:
@@ -55,7 +57,7 @@ def expiry(worker_id: UUID, now: datetime) -> datetime | None:
     if seen_at is None:
         return None
     # On SQLite a long write delays renewals, so there a worker lives until its row is removed.
-    until = (now if sql.database().vendor == "sqlite" else seen_at) + conf.duration("LEASE")
+    until = (now if database().vendor == "sqlite" else seen_at) + conf.duration("LEASE")
     return until if until > now else None
 
 

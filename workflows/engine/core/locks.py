@@ -7,9 +7,12 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from workflows.approvals.requests import Request
+from workflows.db import queries
+from workflows.db.statements import Lock
+from workflows.db.tables import table
 from workflows.exceptions import Conflict, NotFound
 from workflows.graph.values import scrub
-from workflows.models import Approver, Run, Wait, sql
+from workflows.models import Run, Wait
 
 RunRef = Run | UUID | str
 WaitRef = Wait | UUID | str
@@ -32,9 +35,8 @@ def no_such_request(given: Any) -> NotFound:
     return NotFound(_('There is no approval request "%s".') % scrub(str(given), 80))
 
 
-def get_run(given: RunRef, lock: sql.Lock = "") -> Run:
-    runs = sql.table(Run)
-    for run in runs.select(*runs.among("id", [id_of(given)]), lock):
+def get_run(given: RunRef, lock: Lock = "") -> Run:
+    for run in table(Run).having("id", [id_of(given)], lock):
         return run
     raise no_such_run(given)
 
@@ -50,8 +52,7 @@ def with_children(roots: list[Run], run_ids: Collection[UUID]) -> dict[UUID, Run
     """These locked roots, and those of ``run_ids`` that are in their families, by id."""
     found = {root.id: root for root in roots}
     if wanted := [key for key in run_ids if key not in found]:
-        runs = sql.table(Run)
-        for child in runs.select(*runs.among("id", wanted)):
+        for child in table(Run).having("id", wanted):
             if child.root_id in found:
                 child.root = found[child.root_id]
                 found[child.id] = child
@@ -60,31 +61,10 @@ def with_children(roots: list[Run], run_ids: Collection[UUID]) -> dict[UUID, Run
 
 def lock_requests(ids: Collection[UUID | None]) -> dict[UUID | None, Request]:
     """Lock the roots of these approvals, in id order, and only then read the requests."""
-    runs, waits, approvers = sql.table(Run), sql.table(Wait), sql.table(Approver)
-    where, params = waits.among("id", ids)
-    owners = f"SELECT COALESCE(root_id, run_id) FROM {waits.name} WHERE {where}"
-    if sql.database().vendor == "postgresql":
-        mine: sql.Statement = (f"id = ANY(ARRAY({owners}))", params)
-    else:  # MySQL's subquery would lock the wait before the run, the reverse of everybody else
-        mine = runs.among("id", [runs.value("id", key) for (key,) in sql.fetch(owners, params)])
-    locked, found, named = sql.fetch_all(
-        [
-            runs.query(f"{mine[0]} ORDER BY id", mine[1], "wait"),
-            waits.query(f"{where} AND kind = 'approval'", params),
-            approvers.query(*approvers.among("wait_id", ids)),
-        ]
-    )
-    asked = waits.read(found)
-    by_id = with_children(runs.read(locked), {wait.run_id for wait in asked})
+    roots, asked, named = queries.lock_requests(ids)
+    by_id = with_children(roots, {wait.run_id for wait in asked})
     pairs = [(by_id[wait.run_id], wait) for wait in asked if wait.run_id in by_id]
-    return {each.wait.id: each for each in Request.load_many(pairs, approvers.read(named))}
-
-
-def open_waits(run_ids: Collection[UUID]) -> list[Wait]:
-    waits = sql.table(Wait)
-    where, params = waits.among("run_id", run_ids)
-    # By `closed_at`, so that no database prefers the index of all open waits.
-    return waits.select(f"{where} AND closed_at IS NULL", params)
+    return {each.wait.id: each for each in Request.load_many(pairs, named)}
 
 
 def require_live(run: Run) -> None:

@@ -1,6 +1,6 @@
 """Pairs events with waits.
 
-A sender and a waiter can each commit without seeing the other, so each leaves a notice with its
+A sender and a waiter can each commit without seeing the other, so each leaves a message with its
 address, and the pairing is done afterwards, by a worker that sees both.
 """
 
@@ -9,10 +9,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from workflows.db import queries
+from workflows.db.tables import table
 from workflows.engine.core.unit_of_work import UnitOfWork
-from workflows.models import Event, HistoryEntry, Run, Wait, sql
-
-LINE = ("opened_at", "node", "id")  # the order in which waits take events
+from workflows.models import Event, HistoryEntry, Run, Wait
 
 
 @dataclass
@@ -25,13 +25,11 @@ class Match:
 
 def propose(addresses: Collection[str]) -> list[Match]:
     """Oldest event to oldest wait, from a reading that takes no lock."""
-    events = _unused(addresses) if addresses else []
+    events = queries.unused_events(addresses) if addresses else []
     if not events:
         return []
-    table, wanted = sql.table(Wait), {event.address for event in events}
-    where, params = ("kind = 'event'", []) if "" in wanted else table.among("address", wanted)
     waiting: dict[str, dict[UUID, Wait]] = defaultdict(dict)
-    for wait in table.select(f"{where} AND status = 'open' ORDER BY {', '.join(LINE)}", params):
+    for wait in queries.open_event_waits({event.address for event in events}):
         waiting[wait.address][wait.id] = waiting[""][wait.id] = wait
     matches = []
     for event in events:
@@ -51,13 +49,10 @@ def apply(changes: UnitOfWork, matches: list[Match], runs: Mapping[UUID, Run]) -
     """Make the matches that still hold under lock. Returns the addresses to look at again."""
     if not matches:
         return set()
-    events, waits = sql.table(Event), sql.table(Wait)
-    where, params = events.among("id", [match.event.id for match in matches])
-    unused = {event.id for event in events.select(f"{where} AND used_at IS NULL", params, "skip")}
+    events = table(Event).having("id", [match.event.id for match in matches], "skip")
+    unused = {event.id for event in events if event.used_at is None}
     wanted = [wait.id for match in matches for wait in match.waits if wait.run_id in runs]
-    still_open = {
-        wait.id: wait for wait in waits.select(*waits.among("id", wanted)) if wait.is_open
-    }
+    still_open = {wait.id: wait for wait in table(Wait).having("id", wanted) if wait.is_open}
     again: set[str] = set()
     used = []
     for match in matches:
@@ -78,14 +73,8 @@ def apply(changes: UnitOfWork, matches: list[Match], runs: Mapping[UUID, Run]) -
 
 def is_awaited(wait: Wait) -> str | None:
     """The address of an event that came in time for this wait but has not been matched yet."""
-    events = _unused([wait.address, ""])
+    events = queries.unused_events([wait.address, ""])
     return next((str(event.address) for event in events if event.ends(wait)), None)
-
-
-def _unused(addresses: Collection[str]) -> list[Event]:
-    events = sql.table(Event)
-    where, params = events.among("address", addresses)
-    return events.select(f"{where} AND used_at IS NULL ORDER BY created_at, id", params)
 
 
 def _receive(changes: UnitOfWork, run: Run, wait: Wait, event: Event) -> None:

@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 from workflows.engine.core import stages
 from workflows.engine.core.state import Place, RunState
 from workflows.graph import limits
-from workflows.graph.planner import counts_against
+from workflows.graph.edges import counts_against
 from workflows.graph.schema import Change
 from workflows.graph.statuses import BAD_ENDINGS, BROKEN, LIVE, Status
 from workflows.models import NodeRecord, Run

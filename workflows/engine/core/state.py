@@ -9,11 +9,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
+from workflows.db.tables import table
 from workflows.engine.core.unit_of_work import UnitOfWork
-from workflows.graph.planner import Planner, counts_against
+from workflows.graph.edges import Planner, counts_against
 from workflows.graph.schema import Change, Node
 from workflows.graph.statuses import BAD_ENDINGS, STOPPING, Status
-from workflows.models import NodeRecord, Run, Wait, sql
+from workflows.models import NodeRecord, Run, Wait
 from workflows.models.nodes import COMPARISON, UNDO, Mark
 from workflows.models.runs import Stage
 
@@ -103,7 +104,7 @@ class RunState:
 
     def record(self, name: str) -> NodeRecord:
         if name not in self.records:
-            new = sql.table(NodeRecord).new(run_id=self.run.id, name=name, status=Status.QUEUED)
+            new = table(NodeRecord).new(run_id=self.run.id, name=name, status=Status.QUEUED)
             self.records[name] = new
         return self.records[name]
 

@@ -6,13 +6,14 @@ from django.utils.translation import gettext as _
 
 from workflows.approvals import people
 from workflows.authoring import registry
+from workflows.db import queries
+from workflows.db.transactions import atomically
 from workflows.engine.core import watching
-from workflows.engine.core.transactions import atomically
 from workflows.exceptions import DefinitionError, NotFound
+from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
-from workflows.graph.validation.spelling import suggest
 from workflows.graph.values import vet_text
-from workflows.models import Definition, DefinitionVersion, Run, sql
+from workflows.models import Definition, DefinitionVersion, Run
 from workflows.models.definitions import graph_of
 
 
@@ -21,8 +22,7 @@ def current_graph(name: str) -> Graph:
     vet_text(name, _("The workflow's name"))
     if name in registry.workflows:
         graph = registry.workflows[name].graph
-        versions = sql.table(DefinitionVersion).name
-        if not sql.fetch(f"SELECT 1 FROM {versions} WHERE digest = %s", [graph.digest]):
+        if not queries.is_version_stored(graph.digest):
             atomically(lambda: store(graph, None))
         return graph
     if published := published_graph(name):
@@ -34,8 +34,8 @@ def current_graph(name: str) -> Graph:
 
 
 def published_graph(name: str) -> Graph | None:
-    query = f"SELECT current_id FROM {sql.table(Definition).name} WHERE name = %s"
-    return next((graph_of(digest) for (digest,) in sql.fetch(query, [name])), None)
+    digest = queries.current_digest(name)
+    return graph_of(digest) if digest else None
 
 
 def child_versions(root: Graph) -> dict[str, str]:

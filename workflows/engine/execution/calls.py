@@ -13,16 +13,16 @@ from django.utils.translation import gettext as _
 from workflows.approvals import naming
 from workflows.authoring import registry
 from workflows.authoring.context import Fail, Pause
+from workflows.db import queries, statements
+from workflows.db.transactions import is_contention, lazy_transaction, shielded
 from workflows.engine.core.scope import vet_key
-from workflows.engine.core.transactions import is_contention, shielded
 from workflows.engine.execution.claims import Claim
-from workflows.engine.execution.guards import TimedOut, lazy_transaction, time_limit
 from workflows.engine.execution.subject_guard import SubjectChanged, SubjectSpoiled
-from workflows.engine.planning.attempts import Report
+from workflows.engine.execution.time_limit import TimedOut, time_limit
+from workflows.engine.planning.attempts import CallReport
 from workflows.exceptions import InvalidInput
 from workflows.graph import durations
 from workflows.graph.values import scrub, vet, vet_text
-from workflows.models import NodeRecord, sql
 
 logger = logging.getLogger("workflows.handlers")
 
@@ -33,7 +33,7 @@ class _TakenOver(Exception):
     pass
 
 
-def call(claim: Claim) -> tuple[Report, BaseException | None]:
+def call(claim: Claim) -> tuple[CallReport, BaseException | None]:
     """Returns the report, and the exception behind it if the handler failed."""
     tries, was_entered = 0, False
     while True:
@@ -43,13 +43,13 @@ def call(claim: Claim) -> tuple[Report, BaseException | None]:
         try:
             return attempt.make(), None
         except _TakenOver:
-            return Report(kind="unstarted"), None
+            return CallReport(kind="unstarted"), None
         except SubjectSpoiled:
-            return Report(kind="spoiled"), None
+            return CallReport(kind="spoiled"), None
         except SubjectChanged:
             assert claim.guard
             if not attempt.has_entered:
-                return Report(kind="spoiled" if was_entered else "refused"), None
+                return CallReport(kind="spoiled" if was_entered else "refused"), None
             # The change may be the handler's own, made before it first read ctx.subject.
             claim.guard.locks_first = True
         except KeyboardInterrupt:
@@ -60,7 +60,7 @@ def call(claim: Claim) -> tuple[Report, BaseException | None]:
                 logger.error(message, claim.run_id, claim.name, exc_info=error)
                 return attempt.stored, error
             if isinstance(error, Error) and _was_lost(connection):
-                return Report(kind="lost"), None
+                return CallReport(kind="lost"), None
             # Losing a deadlock is not the step's fault, and its writes are all rolled back.
             may_repeat = attempt.is_atomic and not attempt.has_committed
             if not (may_repeat and is_contention(error) and tries < _CONTENDED_TRIES):
@@ -73,14 +73,14 @@ def call(claim: Claim) -> tuple[Report, BaseException | None]:
 class _Attempt:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self.database = sql.database()
+        self.database = statements.database()
         self.is_async = any(iscoroutinefunction(registry.handlers[name]) for name in claim.handlers)
         self.is_atomic = claim.atomic and not self.is_async and bool(claim.handlers)
-        self.stored: Report | None = None
+        self.stored: CallReport | None = None
         self.has_entered = False  # a handler
         self.has_committed = False
 
-    def make(self) -> Report:
+    def make(self) -> CallReport:
         claim = self.claim
         if not claim.handlers:
             return self._compare()
@@ -106,13 +106,13 @@ class _Attempt:
     def _note_commit(self) -> None:
         self.has_committed = True
 
-    def _compare(self) -> Report:
+    def _compare(self) -> CallReport:
         assert self.claim.guard
         with time_limit(self.claim.timeout), shielded():
             copy = self.claim.guard.read()
-        return Report(kind="result", value=vars(copy))
+        return CallReport(kind="result", value=vars(copy))
 
-    def _call_handlers(self) -> Report:
+    def _call_handlers(self) -> CallReport:
         claim = self.claim
         with time_limit(claim.timeout):
             if claim.guard:
@@ -124,11 +124,11 @@ class _Attempt:
         try:
             if claim.names_people:
                 people = {name: naming.principals(answer) for name, answer in answers.items()}
-                return Report(kind="result", value=people)
+                return CallReport(kind="result", value=people)
             [answer] = answers.values()
             if isinstance(answer, Pause):
-                return Report(kind="pause", value=_pause(claim, answer))
-            return Report(kind="result", value=vet(answer, "The result"))
+                return CallReport(kind="pause", value=_pause(claim, answer))
+            return CallReport(kind="result", value=vet(answer, "The result"))
         except (InvalidInput, ValueError) as error:
             raise Fail(str(error)) from None
 
@@ -159,22 +159,19 @@ def _pause(claim: Claim, pause: Pause) -> dict[str, Any]:
     }
 
 
-def _store(claim: Claim, report: Report) -> None:
+def _store(claim: Claim, report: CallReport) -> None:
     """Commit the report with the handler's writes, or neither if the step was taken over.
 
     This touches the node's row and no other of ours: taking the run's lock here would deadlock
     with a host that decides a request and then saves its subject.
     """
-    table = sql.table(NodeRecord)
-    query = f"UPDATE {table.name} SET report = %s WHERE run_id = %s AND name = %s AND token = %s"
-    params = [table.param("report", report), table.param("run_id", claim.run_id)]
-    if not sql.execute([(query, [*params, claim.name, claim.token])]):
+    if not queries.store_report(claim.run_id, claim.name, claim.token, report):
         raise _TakenOver
 
 
 def _was_lost(connection: Any) -> bool:
     """Whether the database went away, which is no more the step's fault than a worker's death."""
-    database = sql.database()
+    database = statements.database()
     # After a failed rollback Django replaces the connection, so a new one is the same news.
     return database.connection is not connection or not database.is_usable()
 
@@ -183,11 +180,11 @@ def _lost_writes() -> Fail:
     return Fail(_("It caught a database error outside a nested atomic(), losing its writes."))
 
 
-def _failure(error: BaseException) -> Report:
+def _failure(error: BaseException) -> CallReport:
     summary = "".join(traceback.format_exception_only(error)).strip()
     if isinstance(error, Fail | TimedOut):
         summary = summary.partition(": ")[2] or summary
-    return Report(
+    return CallReport(
         kind="error",
         value=scrub(summary),
         traceback=scrub("".join(traceback.format_exception(error)), 50_000),

@@ -3,21 +3,27 @@
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from uuid import UUID, uuid4
 
-from django.db import DatabaseError, InterfaceError, OperationalError
+from django.db import DatabaseError, Error, InterfaceError, OperationalError
 from django.utils.translation import gettext as _
 
-from workflows.engine.core import locks
-from workflows.engine.core.transactions import atomically, is_refusal
+from workflows import clock
+from workflows.approvals import people
+from workflows.authoring import registry
+from workflows.db import queries
+from workflows.db.transactions import atomically, is_refusal
+from workflows.engine.core import locks, watching
+from workflows.engine.core.family import Family
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.engine.execution.claims import Claim, Claimer, wake_for_local_handlers
-from workflows.engine.execution.store import PlanningFailed, Store, runs_needing_local_handlers
 from workflows.engine.planning import status
 from workflows.engine.planning.advance import advance
 from workflows.engine.planning.attempts import Delivered
+from workflows.engine.planning.status import LOOK_AGAIN
 from workflows.graph.values import scrub
 from workflows.models import Run
 from workflows.models.history import HistoryKind
@@ -29,6 +35,16 @@ _MOST_RUNS = 200
 # Seconds for which newly due runs are left to gather, once a worker has caught up: in a stream of
 # commands, one transaction for ten runs costs little more than for one.
 _GATHER = 0.01
+
+_LARGE = 50  # records; a run this large is worth remembering between its waits
+_REMEMBERED = 4
+
+
+class PlanningFailed(Exception):
+    """One of these families is at fault."""
+
+    def __init__(self, *root_ids: UUID) -> None:
+        self.root_ids = root_ids
 
 
 @dataclass
@@ -126,3 +142,63 @@ def _set_aside(failure: PlanningFailed) -> Planned:
     changes.save(run)
     changes.write()
     return Planned(changes, {run.id}, [])
+
+
+class Store:
+    """Locks due families and loads their roots, reading only what changed since we held them."""
+
+    def __init__(self) -> None:
+        self.families: dict[UUID, Family] = {}
+
+    def lock(self, changes: UnitOfWork, held: Collection[UUID], limit: int) -> list[Family]:
+        """The ``held`` roots and up to ``limit`` due ones, oldest first, skipping any locked."""
+        revisions = queries.lock_roots(held, changes.now, limit)
+        since: dict[UUID, int | None] = {}
+        for key, revision in revisions.items():
+            if key not in self.families:
+                since[key] = None if revision else queries.NO_ROWS
+            elif self.families[key].root.run.revision != revision:
+                since[key] = self.families[key].root.run.revision
+        found = queries.read_runs(since)
+        for run, _records, _waits in found:
+            if run.id not in self.families:
+                self.families[run.id] = _load(run)
+        directory = cache(people.named_by)
+        for key in revisions:
+            self.families[key].begin(changes, directory)
+        for run, records, waits in found:
+            self.families[run.id].root.absorb(run, records, waits)
+        return [self.families[key] for key in revisions]
+
+    def keep(self, wanted: Collection[UUID]) -> None:
+        """Forget the other runs, so that a paused one costs a worker no memory."""
+        large = [
+            key
+            for family in self.families.values()
+            for key, state in family.members.items()
+            if len(state.records) > _LARGE and not state.run.has_ended
+        ]
+        kept = {*large[-_REMEMBERED:], *wanted}
+        self.families = {
+            key: family
+            for key, family in self.families.items()
+            if not kept.isdisjoint(family.members)
+        }
+        for family in self.families.values():
+            family.keep(kept)
+
+
+def runs_needing_local_handlers() -> list[UUID]:
+    """Roots that another worker set aside for want of a handler which this one has."""
+    soon = Run.objects.filter(due_at__lte=clock.now() + LOOK_AGAIN, needs__isnull=False)
+    return [key for key, name in soon.values_list("id", "needs") if name in registry.handlers]
+
+
+def _load(run: Run) -> Family:
+    try:
+        watching.watch(run.graph)
+        return Family(run)
+    except Error:
+        raise
+    except Exception as error:  # such as an option that only a later release knows
+        raise PlanningFailed(run.id) from error

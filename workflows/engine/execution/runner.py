@@ -6,15 +6,15 @@ import time
 from collections import deque
 from uuid import UUID
 
-from workflows.authoring import replicas
-from workflows.engine.execution import notices
+from workflows.db import replicas
+from workflows.engine.execution import messages
 from workflows.engine.execution.calls import call
 from workflows.engine.execution.claims import Claim
 from workflows.engine.execution.cycle import Cycle, Planned
-from workflows.engine.planning.attempts import Delivered, Report
+from workflows.engine.planning.attempts import CallReport, Delivered
 from workflows.models import Run
 
-_NOTICES_EVERY = 0.02  # seconds, while there is other work
+_MESSAGES_EVERY = 0.02  # seconds, while there is other work
 _LOCKED_PAUSE = 0.003
 
 
@@ -26,12 +26,12 @@ class Runner:
         self.unstarted: deque[Claim] = deque()
         self.reports: deque[Delivered] = deque()
         self._planning = threading.Lock()
-        self._noticed_at = 0.0
+        self._delivered_at = 0.0
 
     def is_stopping(self) -> bool:
         return False
 
-    def execute(self, claim: Claim) -> tuple[Report, BaseException | None]:
+    def execute(self, claim: Claim) -> tuple[CallReport, BaseException | None]:
         with replicas.avoided():
             return call(claim)
 
@@ -44,7 +44,7 @@ class Runner:
             self._call_all(planned.claims)
             if planned.runs:
                 worked = True
-            if not stopping and self._deliver_notices(idle=not planned.runs):
+            if not stopping and self._deliver_messages(idle=not planned.runs):
                 worked = True
             elif not planned.runs:
                 if not self.reports:
@@ -55,7 +55,7 @@ class Runner:
         """Record finished steps, hand unstarted ones back, and perhaps claim more."""
         with self._planning:
             while claim_ := self._next_claim():
-                self._report(claim_, Report(kind="unstarted"))
+                self._report(claim_, CallReport(kind="unstarted"))
             reports = list(self.reports)
             planned = self.cycle.turn(reports, claim=claim)
             for _ in reports:
@@ -83,15 +83,15 @@ class Runner:
         except IndexError:  # asked, not tested first, because another thread may be asking too
             return None
 
-    def _report(self, claim: Claim, report: Report) -> None:
+    def _report(self, claim: Claim, report: CallReport) -> None:
         delivered = Delivered(claim.root_id, claim.run_id, claim.name, claim.token, report)
         self.reports.append(delivered)
 
-    def _deliver_notices(self, *, idle: bool) -> bool:
-        if not idle and time.monotonic() - self._noticed_at < _NOTICES_EVERY:
+    def _deliver_messages(self, *, idle: bool) -> bool:
+        if not idle and time.monotonic() - self._delivered_at < _MESSAGES_EVERY:
             return False
-        self._noticed_at = time.monotonic()
-        return notices.deliver()
+        self._delivered_at = time.monotonic()
+        return messages.deliver()
 
     def _wait_for_locks(self) -> None:
         """Somebody else holds the runs that we have reports for, unless they were deleted."""

@@ -10,11 +10,11 @@ from django.db.models import Model
 
 from workflows.authoring import subjects
 from workflows.authoring.subjects import Copy
+from workflows.db.transactions import shielded
 from workflows.engine.core import gate
 from workflows.engine.core.scope import copy_in
 from workflows.engine.core.state import RunState
-from workflows.engine.core.transactions import shielded
-from workflows.engine.planning.attempts import Report
+from workflows.engine.planning.attempts import CallReport
 from workflows.graph.schema import Subject
 from workflows.models import NodeRecord
 from workflows.models.nodes import ON_END
@@ -99,7 +99,7 @@ class SubjectGuard:
     def read(self) -> Copy:
         return subjects.current(self.declared, self.subject_id, self.copy)
 
-    def add_edit(self, report: Report, *, others_can_write: bool) -> None:
+    def add_edit(self, report: CallReport, *, others_can_write: bool) -> None:
         """At the end of an atomic call: report a change to the subject, and whose it is.
 
         The row's lock does not cover related rows or files, so a difference may be somebody

@@ -93,7 +93,7 @@ class _Planning:
 def _plan(state: RunState) -> None:
     """Whatever this saves afterwards wakes the run again, so one pass need not do everything."""
     if state.parent:
-        children.heed_parent(state)
+        children.follow_parent(state)
     if not state.run.has_ended:
         stopping.sweep(state)
         propagation.propagate(state)

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from workflows import conf
 from workflows.authoring.subjects import Copy
+from workflows.db import queries
 from workflows.engine import nodes
 from workflows.engine.core import gate, leases, transitions
 from workflows.engine.core.scope import scope_of
@@ -22,7 +23,7 @@ from workflows.exceptions import WorkflowError
 from workflows.graph.expressions import ExpressionError
 from workflows.graph.schema import Step
 from workflows.graph.statuses import Status
-from workflows.models import NodeRecord, sql
+from workflows.models import NodeRecord
 from workflows.models.history import HistoryKind
 from workflows.models.nodes import COMPARISON, Mark
 from workflows.models.runs import Stage
@@ -35,7 +36,7 @@ _SOON = timedelta(milliseconds=200)
 _PLAIN = Step(handler="none", retries=0)
 
 
-class Report(TypedDict):
+class CallReport(TypedDict):
     # "refused": the subject differed from the copy, so the handler was not let near it.
     # "spoiled": somebody changed the subject during the call, so its writes were rolled back.
     kind: Literal["result", "pause", "error", "unstarted", "refused", "spoiled", "lost"]
@@ -53,7 +54,7 @@ class Delivered:
     run_id: UUID
     name: str
     token: int
-    report: Report
+    report: CallReport
 
 
 def options(state: RunState, record: NodeRecord) -> Step:
@@ -74,7 +75,7 @@ def receive(state: RunState, reports: Iterable[Delivered]) -> None:
         report = each.report
         if report["kind"] in ("error", "lost"):
             # The handler's transaction may have committed all the same.
-            stored = _stored(record, "wait")
+            stored = queries.read_record(record, "wait")
             report = (stored and stored.report) or report
         _apply(state, record, report)
 
@@ -91,8 +92,8 @@ def take_over(state: RunState, mine: UUID, dead: Collection[UUID]) -> None:
                 state.look_again(until)
                 continue
         # Holding the row's lock, we either see the handler's commit or forestall it.
-        if stored := _stored(record, "skip"):
-            _apply(state, record, stored.report or Report(kind="lost"))
+        if stored := queries.read_record(record, "skip"):
+            _apply(state, record, stored.report or CallReport(kind="lost"))
         else:
             state.look_again(state.now + _SOON)
 
@@ -100,7 +101,7 @@ def take_over(state: RunState, mine: UUID, dead: Collection[UUID]) -> None:
 def collect(state: RunState) -> None:
     """Apply the reports that running handlers have committed but not yet delivered."""
     for record in list(state.running.values()):
-        if (stored := _stored(record, "")) and stored.report:
+        if (stored := queries.read_record(record, "")) and stored.report:
             _apply(state, record, stored.report)
 
 
@@ -118,13 +119,7 @@ def fail(
     queue(state, record, state.now + timedelta(seconds=delay * random.uniform(0.8, 1)))
 
 
-def _stored(record: NodeRecord, lock: sql.Lock) -> NodeRecord | None:
-    table = sql.table(NodeRecord)
-    key = [table.param("run_id", record.run_id), record.name]
-    return next(iter(table.select("run_id = %s AND name = %s", key, lock)), None)
-
-
-def _apply(state: RunState, record: NodeRecord, report: Report) -> None:
+def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
     kind, family = report["kind"], state.family
     is_death = kind == "lost" and not (record.shared or report.get("blameless"))
     record.token = record.worker_id = record.shared = record.report = None

@@ -94,7 +94,7 @@ def is_asked_to_undo(state: RunState) -> bool:
     return undo is not None and undo.status == Status.PAUSED
 
 
-def heed_parent(state: RunState) -> None:
+def follow_parent(state: RunState) -> None:
     assert state.parent
     link, is_asked = state.link, is_asked_to_undo(state)
     state.parent.save_child_time(link, None, held=False)  # this is the look that it was due

@@ -4,7 +4,7 @@ from workflows.engine.core import gate, stages, transitions
 from workflows.engine.core.stages import Move
 from workflows.engine.core.state import RunState
 from workflows.engine.planning import compensation, rewinding, stopping, subject_changes
-from workflows.graph.planner import worst
+from workflows.graph.edges import worst
 from workflows.graph.statuses import Status
 from workflows.models.nodes import COMPARISON, ON_END, Mark
 from workflows.models.runs import Stage

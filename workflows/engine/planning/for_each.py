@@ -8,7 +8,7 @@ from workflows.engine.core import basis, rewind, transitions
 from workflows.engine.core.basis import CHANGED
 from workflows.engine.core.state import RunState
 from workflows.engine.planning import rewinding
-from workflows.graph.planner import counts_against, worst
+from workflows.graph.edges import counts_against, worst
 from workflows.graph.schema import Change
 from workflows.graph.statuses import BAD_ENDINGS, Status
 from workflows.graph.values import same

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from workflows.engine.core import gate
 from workflows.engine.core.state import RunState
 from workflows.engine.planning import for_each, resuming, stopping, turns
-from workflows.graph.planner import Verdict
+from workflows.graph.edges import NextMove
 from workflows.models import NodeRecord
 
 Turns = dict[str, int | None]  # by node, its wave; None for a for_each with items to start
@@ -79,7 +79,7 @@ def _look_at(state: RunState, names: Iterable[str], due: Turns) -> None:
             _accept(state, [verdict], due)
 
 
-def _accept(state: RunState, verdicts: Iterable[Verdict], due: Turns) -> None:
+def _accept(state: RunState, verdicts: Iterable[NextMove], due: Turns) -> None:
     for verdict in verdicts:
         if verdict.action == "start":
             due[verdict.name] = verdict.wave

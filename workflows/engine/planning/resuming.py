@@ -8,7 +8,7 @@ from workflows.engine.core.state import RunState
 from workflows.engine.nodes.behaviour import Finish
 from workflows.engine.planning import actions, attempts, requests
 from workflows.graph.statuses import Status
-from workflows.models import NodeRecord, Notice, Wait
+from workflows.models import NodeRecord, RunMessage, Wait
 
 _MATCHING_TIME = timedelta(milliseconds=100)
 
@@ -23,7 +23,7 @@ def pass_time(state: RunState) -> None:
                 requests.chase(state, wait)
         elif wait.kind == Wait.Kind.EVENT and (address := matching.is_awaited(wait)) is not None:
             # An event that came in time counts, however late the worker is.
-            state.changes.add(Notice, address=address, due_at=state.now)
+            state.changes.add(RunMessage, address=address, due_at=state.now)
             state.next_wait_at = state.now + _MATCHING_TIME
             continue
         else:

@@ -10,7 +10,7 @@ from workflows.engine.core.transitions import pause
 from workflows.engine.nodes.behaviour import AwaitEvent, AwaitTime
 from workflows.graph.expressions import fill
 from workflows.graph.values import scrub
-from workflows.models import NodeRecord, Notice, Wait
+from workflows.models import NodeRecord, RunMessage, Wait
 from workflows.models.history import HistoryKind
 
 
@@ -51,7 +51,7 @@ def await_event(state: RunState, record: NodeRecord, action: AwaitEvent) -> None
         start_over=action.start_over,
         deadline=None if action.timeout is None else state.now + action.timeout,
     )
-    state.changes.add(Notice, address=action.address, due_at=state.now)
+    state.changes.add(RunMessage, address=action.address, due_at=state.now)
 
 
 def await_time(state: RunState, record: NodeRecord, action: AwaitTime) -> None:

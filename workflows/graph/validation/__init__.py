@@ -8,8 +8,8 @@ from typing import Any
 
 from workflows.exceptions import DefinitionError, Problem
 from workflows.graph.structure import Graph
-from workflows.graph.validation import edges, nodes, redo, references, shape, tolerance
-from workflows.graph.validation.family import Family, Find
+from workflows.graph.validation import edges, options, references, safety, shape
+from workflows.graph.validation.safety import Family, Find
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def without_collecting() -> Iterator[None]:
 def family_problems(graph: Graph, find: Find = lambda name: None) -> list[Problem]:
     """Those that can depend on what the graph's sub-workflows hold."""
     family = Family(graph, find)
-    return [*redo.problems(family), *tolerance.problems(family)]
+    return [*safety.missing_redo(family), *safety.skipped_approvals(family)]
 
 
 @without_collecting()
@@ -37,7 +37,7 @@ def check(document: Any, *extra: Callable[[Graph], Iterable[Problem]]) -> Graph:
     ``extra`` are the checks that need more than the document, such as which handlers exist.
     """
     graph, problems = shape.read(document)
-    found = [*nodes.problems(graph), *edges.unknown(graph)]
+    found = [*options.problems(graph), *edges.unknown(graph)]
     try:
         graph.depth  # noqa: B018
     except CycleError as error:

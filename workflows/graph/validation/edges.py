@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from workflows.exceptions import Problem
+from workflows.graph.spelling import suggest
 from workflows.graph.statuses import STOPPING
 from workflows.graph.structure import Graph, edges_into
-from workflows.graph.validation.spelling import suggest
 
 _SUGGESTIONS = 20
 

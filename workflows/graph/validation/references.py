@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from workflows.exceptions import Problem
 from workflows.graph import expressions, limits
 from workflows.graph.schema import Approval, Child, Choice, Node
+from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
-from workflows.graph.validation.spelling import suggest
 
 _SYNTAX = (
     *expressions.OPERATORS,

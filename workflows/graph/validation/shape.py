@@ -11,8 +11,8 @@ from pydantic_core import ErrorDetails
 from workflows.exceptions import DefinitionError, InvalidInput, Problem
 from workflows.graph import limits
 from workflows.graph.schema import NODE_TYPES, FormField, Header, Node, Options, Subject
+from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
-from workflows.graph.validation.spelling import suggest
 from workflows.graph.values import vet
 
 Path = tuple[str | int, ...]

@@ -1,0 +1,67 @@
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+from rest_framework import serializers
+
+from workflows import models
+from workflows.api.base import Endpoint, operation
+from workflows.api.paging import Paged, Pager, page_of
+from workflows.api.shapes import Arguments, DayOrMoment, Moment, Shape, Text
+from workflows.approvals import people
+from workflows.db.transactions import atomically
+from workflows.engine.commands.approvers import delegate
+from workflows.exceptions import InvalidInput, NotAllowed, NotFound
+
+
+class Delegation(Shape):
+    id = serializers.IntegerField()
+    user = serializers.CharField(source="user.get_username", help_text="Who is away.")
+    to = serializers.CharField(source="to.get_username")
+    starts = Moment()
+    ends = Moment(allow_null=True)
+    workflow = serializers.CharField(allow_blank=True, help_text="Blank for every workflow.")
+
+
+class Delegate(Arguments):
+    to = Text(254, help_text="A username.")
+    starts = DayOrMoment(required=False, allow_null=True, help_text="By default, now.")
+    ends = DayOrMoment(required=False, allow_null=True, help_text="A date includes that day.")
+    workflow = Text(required=False, allow_null=True, allow_blank=True)
+
+
+def _own(user: Any) -> QuerySet[models.Delegation]:
+    return models.Delegation.objects.filter(Q(user=user.pk) | Q(to=user.pk))
+
+
+class Delegations(Endpoint):
+    @operation("list_delegations", Paged, page_of(Delegation))
+    def get(self, **query: Any) -> Any:
+        """List the delegations that you have given or been given, newest first."""
+        pager = Pager.take(self.request, query, "id", descending=True)
+        found = _own(self.user).select_related("user", "to")
+        return pager.page([found], lambda rows: Delegation(rows, many=True).data)
+
+    @operation("delegate", Delegate, Delegation, status=201)
+    def post(self, to: str, **given: Any) -> Any:
+        """Let another person decide for you."""
+        keys = [person.key.removeprefix("user:") for person in people.named_by(f"username:{to}")]
+        other = get_user_model()._base_manager.filter(pk__in=keys).first()
+        try:
+            return Delegation(delegate(self.user, other, **given)).data
+        except NotFound:  # its message names other workflows
+            message = _("There is no such workflow.")
+            raise InvalidInput(message, fields={"workflow": [message]}) from None
+
+
+class OneDelegation(Endpoint):
+    @operation("end_delegation", status=204, refusals=(404,))
+    def delete(self) -> None:
+        """End a delegation that you gave."""
+        delegation = _own(self.user).filter(id=self.kwargs["number"]).first()
+        if delegation is None:
+            raise NotFound(_("There is no such delegation."))
+        if delegation.user_id != self.user.pk:
+            raise NotAllowed(_("Only the person who gave a delegation can end it."))
+        atomically(models.Delegation.objects.filter(id=delegation.id).delete)

@@ -1,1 +1,0 @@
-"""A module for each resource: the shapes that it takes and gives, and its views."""

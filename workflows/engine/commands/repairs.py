@@ -1,0 +1,224 @@
+"""What an operator does about a node that failed or is stuck."""
+
+from typing import Any
+
+from django.db import IntegrityError
+from django.utils.translation import gettext as _
+
+from workflows.approvals import access
+from workflows.db.transactions import atomically, intend_to_write
+from workflows.engine import nodes
+from workflows.engine.commands import subject_checks
+from workflows.engine.commands.runs import vet_reason
+from workflows.engine.commands.start import live_key, subject_is_taken
+from workflows.engine.core import locks, stages
+from workflows.engine.core.family import Family
+from workflows.engine.core.instructions import Retry, SetResult, SettleDoubt
+from workflows.engine.core.locks import RunRef
+from workflows.engine.core.rewind import Repair, TooLate, name_within, rewind
+from workflows.engine.core.stages import Move
+from workflows.engine.core.state import RunState
+from workflows.engine.core.unit_of_work import UnitOfWork
+from workflows.engine.planning import compensation
+from workflows.exceptions import Conflict, InvalidInput, NotAllowed, NotFound
+from workflows.graph.spelling import suggest
+from workflows.graph.statuses import Status
+from workflows.graph.values import vet, vet_text
+from workflows.models import NodeRecord, Run, Wait
+from workflows.models.history import HistoryKind
+from workflows.models.nodes import COMPARISON, ON_END, UNDO, Mark, node_of
+
+
+def retry(run: RunRef, node: str, *, user: Any = None, reason: str = "") -> Run:
+    """Reopen a failed or timed-out node, with what was skipped, cancelled or undone because of
+    it; or try a failed compensation or ``"on_end"`` again. A rejection is never reopened.
+    Other timeouts that stopped the run are reopened too, since nothing could run beside them.
+
+    ``user`` holds ``retry_run``. Raises ``NotAllowed``, ``NotFound`` or ``Conflict``.
+    """
+    access.require(user, "retry_run")
+    reason = vet_reason(reason)
+
+    def work() -> Run:
+        family, state = _lock(run)
+        changes = family.changes
+        record = _find(state, node)
+        if refusal := why_no_retry(state, record):
+            raise refusal
+        _reopen(changes, state.run, Retry(state.run.id, record.name))
+        changes.log(state.run, HistoryKind.RETRIED, record.name, by=user, text=reason)
+        return _commit(changes, state.run)
+
+    return atomically(work)
+
+
+def set_result(
+    run: RunRef,
+    node: str,
+    result: Any,
+    *,
+    happened: bool = True,
+    user: Any = None,
+    reason: str = "",
+) -> Run:
+    """End a failed or paused step or event by hand, as a success. It never decides an approval.
+
+    It also says whether a step whose call was lost had its effect: if not, ``happened=False``.
+    ``user`` holds ``set_result``. Raises ``NotAllowed``, ``NotFound``, ``InvalidInput`` or
+    ``Conflict``.
+    """
+    access.require(user, "set_result")
+    reason, result = vet_reason(reason), vet(result, _("The result"))
+    if not isinstance(happened, bool):
+        raise InvalidInput(_("`happened` must be true or false."))
+    intend_to_write()
+    found = locks.get_run(run)
+    reading = subject_checks.read(found.outermost)
+
+    def work() -> Run | Conflict:
+        family, state = _lock(found)
+        changes, root = family.changes, family.root.run
+        record = _find(state, node)
+        if why_not := why_no_result(state.run, record):
+            raise NotAllowed(why_not, code="not_settable")
+        wait = state.waits.get(record.wait_id) if record.wait_id else None
+        refusal = None if wait and wait.is_open else why_no_retry(state, record)
+        is_rewind = record.is_of_a_node
+        outdated = subject_checks.refusal(root, reading) if is_rewind else None
+        is_answer = not happened or ((refusal or outdated) and _is_unanswered(state, record))
+        if is_in_doubt(state, record) and is_answer:
+            changes.instruct(state.run, SettleDoubt(found.id, record.name, happened, result))
+        elif not happened:
+            message = _('"%s" is not waiting to hear whether it happened.') % record.name
+            raise Conflict(message, code="not_in_doubt")
+        elif refusal:
+            raise refusal
+        elif outdated:
+            subject_checks.have_compared(changes, [root.id])
+            changes.commit()
+            message = _("The subject has changed since it was approved. Restore its values first.")
+            return Conflict(message, code=outdated.code)
+        elif wait and wait.is_open:
+            wait.result = {"data": result}
+            changes.close(state.run, wait, Wait.Status.SET.value)
+            changes.instruct(state.run)
+        else:
+            _reopen(changes, state.run, SetResult(found.id, record.name, result))
+        about = {"result": result} if happened else {"happened": False}
+        changes.log(
+            state.run, HistoryKind.RESULT_SET, record.name, by=user, text=reason, data=about
+        )
+        return _commit(changes, state.run)
+
+    # Raised out here, so that the message of the change is kept.
+    if isinstance(answer := atomically(work), Conflict):
+        raise answer
+    return answer
+
+
+def why_no_result(run: Run, record: NodeRecord) -> str | None:
+    """Why this kind of node cannot be given a result by hand."""
+    node = run.graph.nodes.get(record.node)
+    if node is None:
+        return None
+    if refusal := nodes.behaviour_of(node).why_no_result(node):
+        return refusal
+    if getattr(node, "for_each", None) and record.index is None:
+        return _('Name one item of this node, as in "%s[0]".') % str(record)
+    return None
+
+
+def why_no_retry(state: RunState, record: NodeRecord) -> Conflict | None:
+    """Why this record cannot be reopened now."""
+    if isinstance(late := rewind(state, Repair(record)), TooLate):
+        return Conflict(late.reason, code="not_retryable")
+    if _is_being_repaired(state, record):
+        return Conflict(_("This is already being retried."), code="not_retryable")
+    return _why_replaced(state.run) if state.run.has_ended else None
+
+
+def steps_called_again(state: RunState, record: NodeRecord, *, by_hand: bool) -> list[str]:
+    """For a page: the other steps that have been called, and that this repair would call again."""
+    plan = rewind(state, Repair(record, by_hand))
+    if isinstance(plan, TooLate):
+        return []
+    marks = {(run, each.name): mark for run, each, mark in plan.marks}
+    names = []
+    for outer, records in plan.reopened:
+        for run, each in state.family.within(outer, records):
+            is_undone = each.status == Status.SUCCESS and run.is_undone(each)
+            is_called = is_undone or marks.get((run, each.name)) == Mark.RETRY
+            is_other = (run, each.name) != (state, record.name)
+            if is_called and is_other and run.node(each).has_effects and not each.is_whole:
+                names.append(name_within(state, (run, each)))
+    return names
+
+
+def is_in_doubt(state: RunState, record: NodeRecord) -> bool:
+    """Whether an operator may now say if this step, whose call was lost, had its effect."""
+    is_idle = record.token is None and not _is_being_repaired(state, record)
+    return bool(record.in_doubt) and is_idle and not state.run.has_ended
+
+
+def _is_unanswered(state: RunState, record: NodeRecord) -> bool:
+    """Otherwise the step has failed and the run has gone on, so a result would change nothing."""
+    return not record.has_ended or compensation.awaits_an_answer(state, record)
+
+
+def _is_being_repaired(state: RunState, record: NodeRecord) -> bool:
+    waiting = state.family.root.run.instructions or ()
+    return any(
+        (each.get("run"), each.get("node")) == (state.run.id, record.name) for each in waiting
+    )
+
+
+def _why_replaced(run: Run) -> Conflict | None:
+    """A later run about the same object may have done, or be doing, what this one would."""
+    if run.subject_type is None:
+        return None
+    same = {name: getattr(run, name) for name in ("workflow", "subject_type", "subject_id")}
+    later = Run.objects.filter(created_at__gte=run.created_at, **same).exclude(id=run.id)
+    if later.filter(ended_at=None).exists():
+        return subject_is_taken()
+    if later.exists():
+        message = _("A later run about the same object has taken this one's place.")
+        return Conflict(message, code="not_retryable")
+    return None
+
+
+def _lock(run: RunRef) -> tuple[Family, RunState]:
+    locked = locks.lock_run(run)
+    family = Family.read(locked.outermost)
+    return family, family.member(locked.id)
+
+
+def _find(state: RunState, name: str) -> NodeRecord:
+    """The record that an operator means: a node's failed compensation comes before the node."""
+    name, known = vet_text(name, _("The node's name"), 220), state.graph.nodes
+    if name == "on_end" and name not in known:
+        name = ON_END
+    for each in state.stuck.values():
+        if each.is_undo and name in (each.node, each.name.removesuffix(UNDO)):
+            return each
+    if name in state.records and name != COMPARISON:
+        return state.records[name]
+    if node_of(name.removesuffix(UNDO)) in known or name == ON_END:
+        raise Conflict(_('"%s" has not started.') % name.removeprefix(":"), code="not_retryable")
+    values = {"name": name, "remedy": suggest(name, known)}
+    raise NotFound(_('There is no node "%(name)s". %(remedy)s') % values)
+
+
+def _reopen(changes: UnitOfWork, run: Run, instruction: Retry | SetResult) -> None:
+    if run.has_ended:
+        stages.make(run, Move.REOPEN)
+        run.status = Run.Status.RUNNING.value
+        run.live_key = live_key(run.workflow, run.subject_type, run.subject_id)
+    changes.instruct(run, instruction)
+
+
+def _commit(changes: UnitOfWork, run: Run) -> Run:
+    try:
+        changes.commit()
+    except IntegrityError:
+        raise subject_is_taken() from None
+    return run

@@ -1,0 +1,128 @@
+"""The rules of edges: given how nodes have ended, which node starts and which is skipped."""
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from workflows.graph.statuses import BAD_ENDINGS, Status
+from workflows.graph.structure import Edge, Graph
+
+_HOW = {
+    Status.FAILED: "dependency failed",
+    Status.REJECTED: "dependency rejected",
+    Status.TIMED_OUT: "dependency timed out",
+    Status.CANCELLED: "dependency cancelled",
+}
+
+
+class Ending(Protocol):
+    @property
+    def status(self) -> str: ...
+    @property
+    def outcome(self) -> str | None: ...  # the case that was picked, or the event that came
+    @property
+    def wave(self) -> int | None: ...
+    @property
+    def error(self) -> str | None: ...  # on a skipped node: the cause, if an edge was broken
+
+
+@dataclass(frozen=True, slots=True)
+class NextMove:
+    name: str
+    action: Literal["start", "skip"]
+    wave: int | None = None
+    cause: str | None = None
+
+
+class Planner:
+    """``ending(name)`` says how a node ended, or ``None``; ``undecided(name)``, that it has
+    neither started nor ended. The work done follows the edges touched, not the graph's size."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        ending: Callable[[str], Ending | None],
+        undecided: Callable[[str], bool],
+    ) -> None:
+        self.graph = graph
+        self.ending = ending
+        self.undecided = undecided
+        # How many of a node's edges are known to have ended, so that a join is not read anew
+        # for each of its parents. Only a shortcut: a verdict always reads every edge.
+        self._ended_edges: dict[str, int] = {}
+
+    def after(self, name: str, *, told: Container[str] = ()) -> Iterator[NextMove]:
+        """What follows from this node having ended. ``told``: nodes that already have a verdict."""
+        for edge in self.graph.edges_out[name]:
+            if edge.child in told or not self.undecided(edge.child):
+                continue
+            due = self._skips_at_once(edge) or self._parents_ended(edge.child)
+            if due and (verdict := self.decide(edge.child)):
+                yield verdict
+
+    def decide(self, name: str) -> NextMove | None:
+        edges = self.graph.edges_in[name]
+        for edge in edges:
+            if cause := self._skips_at_once(edge):
+                return NextMove(name, "skip", cause=cause)
+        self._ended_edges.pop(name, None)
+        if not self._parents_ended(name):
+            return None
+        taken = [edge for edge in edges if self._taken(edge)]
+        cause = next(filter(None, map(self._broken, edges)), None)
+        if cause and not any(map(self._is_alternative, taken)):
+            return NextMove(name, "skip", cause=cause)
+        node = self.graph.nodes[name]
+        after = sum(edge.option == "after" for edge in taken)
+        if after < len(node.after) or (node.merge and after == len(taken)):
+            return NextMove(name, "skip")
+        endings = (self.ending(edge.parent) for edge in taken)
+        wave = max((ending.wave or 0 for ending in endings if ending), default=0)
+        return NextMove(name, "start", wave=wave + 1)
+
+    def _parents_ended(self, name: str) -> bool:
+        edges, count = self.graph.edges_in[name], self._ended_edges.get(name, 0)
+        while count < len(edges) and self.ending(edges[count].parent):
+            count += 1
+        self._ended_edges[name] = count
+        return count == len(edges)
+
+    def _taken(self, edge: Edge) -> bool:
+        ending = self.ending(edge.parent)
+        if ending is None:
+            return False
+        if not edge.outcome:
+            return ending.status in (Status.SUCCESS, Status.WAIVED)
+        if edge.handling or edge.outcome == Status.SUCCESS:
+            return ending.status == edge.outcome
+        return ending.status == Status.SUCCESS and ending.outcome == edge.outcome
+
+    def _is_alternative(self, edge: Edge) -> bool:
+        """In ``merge: [legal:rejected, finance:rejected]`` either rejection breaks the other edge,
+        by cancelling or skipping its node. The node that handles them must run all the same."""
+        return edge.option == "merge" and counts_against(self.graph, edge.parent, edge.outcome)
+
+    def _skips_at_once(self, edge: Edge) -> str | None:
+        return None if self._is_alternative(edge) else self._broken(edge)
+
+    def _broken(self, edge: Edge) -> str | None:
+        ending = self.ending(edge.parent)
+        if ending is None:
+            return None
+        if ending.status == Status.SKIPPED:
+            return ending.error
+        counts = counts_against(self.graph, edge.parent, ending.status)
+        if ending.status == Status.CANCELLED or (counts and not edge.handling):
+            return f"{_HOW[Status(ending.status)]}: {edge.parent}"
+        return None
+
+
+def counts_against(graph: Graph, name: str, status: str) -> bool:
+    """Whether this is a bad ending that the node does not tolerate."""
+    return status in BAD_ENDINGS and status not in graph.nodes[name].tolerate
+
+
+def worst(statuses: Iterable[str]) -> Status:
+    """How a run, or a for_each, ends, given the bad endings that count against it."""
+    found = set(statuses)
+    return next((status for status in BAD_ENDINGS if status in found), Status.SUCCESS)

@@ -1,1 +1,0 @@
-"""The two file formats. ``graph.documents`` is the way in."""

@@ -1,1 +1,0 @@
-"""Each module's ``declare`` adds its part of ``manage.py workflows``."""

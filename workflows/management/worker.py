@@ -1,0 +1,57 @@
+"""The ``worker`` command."""
+
+import logging
+from argparse import ArgumentTypeError
+
+from django.utils.translation import gettext as _
+
+from workflows import checks
+from workflows.graph import limits
+from workflows.management.arguments import Add, Options
+from workflows.management.terminal import Terminal, one_line, printable
+
+
+def declare(add: Add) -> None:
+    summary = _("Advance runs until stopped. With -v 2, log every transition.")
+    parser = add("worker", serve, summary, json=False)
+    parser.add_argument("--workers", type=_count, metavar="N", help=_("steps that can run at once"))
+
+
+def serve(terminal: Terminal, options: Options) -> None:
+    # Imported late: django-q2's cluster cannot be, if its app is missing. A check says so first.
+    from workflows.worker.setup import default_workers
+    from workflows.worker.supervisor import Supervisor
+
+    if not options["skip_checks"]:
+        terminal.command.check(tags=[checks.SERVER], databases=["default"])
+    _show_log(terminal.verbosity)
+    Supervisor(options["workers"] or default_workers()).serve()
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= limits.WORKERS):
+        message = _("expected a whole number from 1 to %(most)d, but got %(text)r.")
+        raise ArgumentTypeError(message % {"most": limits.WORKERS, "text": text})
+    return int(text)
+
+
+class _Formatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return one_line(super().formatMessage(record))
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))  # a traceback quotes its exception's text
+
+
+def _show_log(verbosity: int) -> None:
+    """Django's default settings show nothing of ours below a warning. A host's own stand."""
+    ours, history = logging.getLogger("workflows"), logging.getLogger("workflows.history")
+    if not ours.hasHandlers():
+        handler = logging.StreamHandler()
+        handler.setFormatter(_Formatter("%(asctime)s %(levelname)s [%(process)d] %(message)s"))
+        ours.addHandler(handler)
+    if not ours.level:
+        ours.setLevel([logging.WARNING, logging.INFO, logging.INFO, logging.DEBUG][verbosity])
+        history.setLevel(history.level or logging.WARNING)
+    if verbosity >= 2:
+        history.setLevel(logging.INFO)

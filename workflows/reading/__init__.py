@@ -1,0 +1,1 @@
+"""What people see and may do. Every interface renders these views, and has no rule of its own."""
