@@ -160,6 +160,22 @@ class Graph:
         )
 
     @cached_property
+    def only_after_bad_endings(self) -> set[str]:
+        """The nodes that cannot start in a run that goes well."""
+        found: set[str] = set()
+
+        def is_bad(edge: Edge) -> bool:
+            counts = edge.handling and edge.outcome not in self.nodes[edge.parent].tolerate
+            return counts or edge.parent in found
+
+        for name in self.depth:
+            after = [is_bad(edge) for edge in self.edges_in[name] if edge.option == "after"]
+            merged = [is_bad(edge) for edge in self.edges_in[name] if edge.option == "merge"]
+            if any(after) or (merged and all(merged)):
+                found.add(name)
+        return found
+
+    @cached_property
     def has_rounds(self) -> bool:
         sends_back = any(node.allow_send_back for node in self.approvals.values())
         return sends_back or self.header.subject is not None

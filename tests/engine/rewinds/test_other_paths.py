@@ -2,8 +2,19 @@
 
 import pytest
 
-from tests.engine.rewinds.support import asked, in_turn, named, retry
-from tests.support.runs import approval, begin, event, node, send, status, step
+from tests.engine.rewinds.support import asked, in_turn, named, retry, say_yes, set_result
+from tests.support.runs import (
+    approval,
+    begin,
+    child,
+    define,
+    event,
+    node,
+    send,
+    status,
+    statuses,
+    step,
+)
 from workflows import Fail
 
 pytestmark = pytest.mark.django_db
@@ -117,3 +128,125 @@ def test_nor_is_one_whose_condition_could_not_be_worked_out(paid, paying):
     retry(run, "ship")
 
     assert (status(run), paid) == ("success", ["bank"])
+
+
+SIZE = {
+    "type": "choice",
+    "after": "quote",
+    "cases": {"small": "results.quote < 500", "large": True},
+}
+SMALL, LARGE = "results.quote < 500", "results.quote >= 500"
+
+
+def test_a_handler_of_a_failure_that_never_came_changes_none_of_this(paid, paying):
+    run = begin({
+        "quote": quoting(100, 900),
+        "tell": step(after="quote:failed"),
+        "size": {**SIZE, "after": [], "merge": ["quote", "tell"]},
+        "small": paying(after="size:small"),
+        "large": paying(after="size:large"),
+        "ship": shipping(merge=["small", "large"]),
+    })  # fmt: skip
+
+    retry(run, "ship")
+
+    assert (status(run), paid) == ("blocked", ["small"])
+
+
+def test_the_condition_of_a_failed_step_is_still_decided_again(paid, paying):
+    run = begin({
+        "quote": quoting(100, 900),
+        "card": step("fail", after="quote", when=SMALL, tolerate="failed"),
+        "bank": paying(after="card:failed"),
+        "wire": paying(after="quote", when=LARGE),
+        "ship": shipping(after="wire", merge=["card", "bank"]),
+    })  # fmt: skip
+
+    retry(run, "ship")
+
+    assert (status(run), paid) == ("blocked", ["bank"])
+
+
+def test_a_payee_who_moves_to_another_list_is_not_paid_from_both(paid, paying):
+    run = begin({
+        "quote": quoting({"card": ["ana"], "bank": []}, {"card": [], "bank": ["ana"]}),
+        "hold": step(after="quote", compensate="ok", redo=True),
+        "card": paying(after="hold", for_each="results.quote.card"),
+        "bank": paying(after="quote", for_each="results.quote.bank"),
+        "ship": shipping(after=["card", "bank"]),
+    })  # fmt: skip
+
+    retry(run, "ship")
+
+    assert (status(run), paid) == ("blocked", ["card[0]"])
+
+
+def test_the_other_path_stays_shut_while_a_failure_puts_the_question_off(paid, paying):
+    hold = in_turn(None, Fail("Closed"), None)
+    run = begin({
+        "quote": quoting(100, 900, 100),
+        "size": SIZE,
+        "hold": step(hold, after="quote", compensate="ok", redo=True),
+        "small": paying(after=["hold", "size:small"]),
+        "large": paying(after="size:large"),
+        "ship": shipping(merge=["small", "large"]),
+    })  # fmt: skip
+
+    retry(run, "ship")
+    assert (status(run), paid) == ("failed", ["small"])
+
+    retry(run, "hold")
+    assert (status(run), paid) == ("success", ["small"])
+
+
+@pytest.mark.parametrize("repair", [retry, set_result])
+def test_so_does_one_that_a_failure_had_skipped(repair, paid, paying):
+    run = begin({
+        "quote": quoting(100, 900),
+        "check": step(in_turn(Fail("Closed"), None)),
+        "goods": event(after="quote"),
+        "small": paying(after="goods", when=SMALL),
+        "large": paying(after=["quote", "check"], when=LARGE),
+    })  # fmt: skip
+    send(run)
+
+    repair(run, "check")
+    send(run)
+
+    assert (status(run), paid) == ("blocked", ["small"])
+
+
+def test_a_payment_that_was_set_by_hand_makes_up_for_a_failure_too():
+    undone = {"redo": True, "compensate": "ok"}
+    run = begin({
+        "quote": quoting(100, 100),
+        "card": step(in_turn(Fail("No"), "Paid"), after="quote", tolerate="failed", **undone),
+        "bank": step("fail", after="card:failed", **undone),
+    })  # fmt: skip
+
+    set_result(run, "bank")
+
+    assert statuses(run) == {"quote": "success", "card": "failed", "bank": "success"}
+
+
+def test_what_handles_a_childs_failure_does_not_act_on_its_old_yes(max_):
+    amounts = []
+
+    def pay(ctx):
+        amounts.append(ctx.results["quote"])
+        if len(amounts) == 1:
+            raise Fail("Closed")
+
+    define({"boss": approval(), "pay": step("fail", after="boss")}, "inner")
+    run = begin({
+        "quote": quoting(100, 900),
+        "card": child(after="quote", tolerate="failed", input={"amount": "results.quote"}),
+        "bank": step(named(pay), after="card:failed"),
+    })  # fmt: skip
+    say_yes(max_)
+
+    retry(run, "bank")
+    assert (amounts, asked(max_)) == ([100], ["boss"])
+
+    say_yes(max_)
+    assert (amounts, status(run)) == ([100, 900], "success")

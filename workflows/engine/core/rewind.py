@@ -124,15 +124,23 @@ def has_standing_call(state: RunState, record: NodeRecord) -> bool:
     return record.has_started and record.mark != Mark.ANEW and not state.is_undone(record)
 
 
-def fallbacks_of(state: RunState, record: NodeRecord) -> list[NodeRecord]:
-    """Of a step whose bad ending was tolerated: the nodes that only that ending leads to."""
-    whole, node = state.records[record.node], state.node(record)
-    if not (node.has_effects and record.ending == whole.ending and whole.ending in node.tolerate):
-        return []
-    graph, edges = state.graph, state.graph.edges_out[record.node]
-    names = graph.below(edge for edge in edges if edge.outcome == whole.ending)
-    names -= graph.below(edge for edge in edges if not edge.handling)
-    return [state.records[name] for name in sorted(names) if name in state.records]
+def fallbacks_of(state: RunState, record: NodeRecord) -> Iterator[Place]:
+    """Of a step or a child run that ended badly: the steps that stand in its place.
+
+    They are those that only a tolerated ending leads to: its own, or that of a run that holds it.
+    """
+    has_work = state.node(record).has_effects or record.node in state.graph.children
+    if not (has_work and record.ending in BROKEN):
+        return
+    for run, each in state.path(record):
+        graph, tolerated = run.graph, run.node(each).tolerate
+        if not tolerated:
+            continue
+        edges = graph.edges_out[each.node]
+        names = graph.below(edge for edge in edges if edge.outcome in tolerated)
+        names -= graph.below(edge for edge in edges if not edge.handling)
+        below = [run.records[name] for name in sorted(names) if name in run.records]
+        yield from (place for place in run.family.within(run, below) if has_standing_call(*place))
 
 
 def unsettled(state: RunState) -> list[NodeRecord]:
@@ -248,8 +256,8 @@ def _forced(state: RunState, records: list[NodeRecord], change: Change) -> Marks
 def _has_been_made_up_for(state: RunState, record: NodeRecord) -> bool:
     """Whether a step has been done in this failed one's place, and will not be taken back."""
     return any(
-        has_standing_call(run, each) and not run.node(each).is_redone_after(Change.UPSTREAM_ANEW)
-        for run, each in state.family.within(state, fallbacks_of(state, record))
+        each.mark == Mark.SET or not run.node(each).is_redone_after(Change.UPSTREAM_ANEW)
+        for run, each in fallbacks_of(state, record)
     )
 
 

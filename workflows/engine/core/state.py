@@ -268,8 +268,9 @@ class RunState:
         name = record.name
         is_reopened = record.basis is not None and record.is_undecided
         _file(self.reopened, name, record, is_reopened)
-        may_be_final = is_reopened and (self.node(record).is_final or name in self.graph.children)
-        _file(self.reopened_finals, name, record, may_be_final)
+        is_put_off = record.status == Status.SKIPPED and record.error is not None
+        may_be_final = record.has_parts or (record.has_started and self.node(record).is_final)
+        _file(self.reopened_finals, name, record, (is_reopened or is_put_off) and may_be_final)
 
     def _index_bad_ending(self, record: NodeRecord) -> None:
         name, status = record.name, record.status

@@ -24,5 +24,7 @@ class ChildBehaviour(Behaviour[Child]):
         return StartChild(graph, fields.clean(graph.header.input, given, _("The input")))
 
     def stands(self, record: NodeRecord, action: StartChild) -> bool:
-        # Otherwise each node of the child run answers for itself.
-        return record.child_id is not None and record.former in BAD_ENDINGS
+        # Otherwise each node of the child run answers for itself. What handles a failure may act
+        # on a yes that was given before it, so that must be asked for again.
+        has_failed = record.child_id is not None and record.former in BAD_ENDINGS
+        return has_failed and not (action.graph.approvals or action.graph.children)

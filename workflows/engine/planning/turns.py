@@ -9,10 +9,11 @@ from django.utils.translation import gettext as _
 from workflows.engine import nodes
 from workflows.engine.core import basis, gate, rewind, transitions
 from workflows.engine.core.basis import CHANGED
+from workflows.engine.core.rewind import fallbacks_of
 from workflows.engine.core.scope import scope_of
 from workflows.engine.core.state import RunState
 from workflows.engine.nodes.behaviour import Action, CallHandler, Finish, ForEach, StartChild
-from workflows.engine.planning import actions, children, for_each, rewinding, waits
+from workflows.engine.planning import actions, children, for_each, new_paths, rewinding, waits
 from workflows.exceptions import WorkflowError
 from workflows.graph.expressions import ExpressionError
 from workflows.graph.schema import Change
@@ -86,11 +87,12 @@ def _standing(state: RunState, record: NodeRecord) -> str | None:
 
 
 def _still_holds(state: RunState, record: NodeRecord, standing: str, action: Action) -> bool:
-    if any(rewind.points_of_no_return(state, rewind.fallbacks_of(state, record))):
-        return True
     if isinstance(action, Finish):
         same_case = action.outcome is None or action.outcome == record.outcome
         return action.status == standing and same_case
+    is_unstarted = not (record.has_started or record.has_parts)  # one of its expressions failed
+    if is_unstarted and any(run.node(each).is_final for run, each in fallbacks_of(state, record)):
+        return True
     if standing == Status.WAIVED or isinstance(action, ForEach):
         return False
     return nodes.behaviour_of(state.node(record)).stands(record, action)
@@ -115,8 +117,11 @@ def _stand(
 def _start(state: RunState, record: NodeRecord, wave: int | None, action: Action) -> bool:
     if isinstance(action, Finish) and action.status != Status.SUCCESS:
         return _end_without_work(state, record, wave, action)
-    if record.token is not None or _must_wait_for_final_steps(state, record):
+    if record.token is not None:
         return False
+    if finals := new_paths.waits_for(state, record, action):
+        cause = next((each.error for each in finals if each.has_ended), None)
+        return cause is not None and skip(state, record, cause)
     if not record.has_parts or record.former == Status.WAIVED:  # otherwise its parts speak for it
         is_call = isinstance(action, CallHandler) and state.node(record).has_effects
         change = Change.UPSTREAM_CALL if is_call else Change.UPSTREAM_ANEW
@@ -173,7 +178,7 @@ def _leave_out(state: RunState, record: NodeRecord, *, for_good: bool) -> bool:
     ``for_good``: the run can succeed without it, so its work must not be left standing.
     """
     # A step that handles a bad ending has only told of it, and a retry is meant to pass it by.
-    if for_good and record.node not in state.graph.survives_stop:
+    if for_good and record.node not in state.graph.only_after_bad_endings:
         for place in rewind.points_of_no_return(state, [record]):
             message = _(
                 '"%s" has already started, and cannot be taken back, but would now be left out. '
@@ -191,30 +196,3 @@ def _leave_out(state: RunState, record: NodeRecord, *, for_good: bool) -> bool:
         if part is not record:
             for_each.drop_item(state, part)
     return True
-
-
-def _must_wait_for_final_steps(state: RunState, record: NodeRecord) -> bool:
-    """A path that was not taken before may replace one that has already paid. So it opens only
-    once each point of no return has had its turn, and is known to be still on the run's path."""
-    if not _is_new_path(record):
-        return False
-    graph = state.graph
-    finals = {
-        name
-        for name, each in state.reopened_finals.items()
-        if name not in graph.survives_stop and any(rewind.points_of_no_return(state, [each]))
-    }
-
-    def waiting_for(node: str) -> set[str]:
-        return {name for name in finals if name == node or graph.is_upstream(node, of=name)}
-
-    ours = waiting_for(record.node)
-    awaited = finals - ours
-    for name in state.deferred if ours and awaited else ():
-        if _is_new_path(state.record(name)) and not ours <= waiting_for(name):
-            awaited -= waiting_for(name)  # otherwise each would wait for the other
-    return bool(awaited)
-
-
-def _is_new_path(record: NodeRecord) -> bool:
-    return record.former in (Status.SKIPPED, Status.WAIVED)
