@@ -114,6 +114,18 @@ class Graph:
     def at_or_below(self, names: Collection[str]) -> set[str]:
         return self.below(edge for name in names for edge in self.edges_out[name]).union(names)
 
+    def fallbacks(self, name: str) -> set[str]:
+        """The nodes below this one's tolerated endings to which its success does not lead."""
+        tolerated = self.nodes[name].tolerate
+        found = self.below(edge for edge in self.edges_out[name] if edge.outcome in tolerated)
+        usual: set[str] = set()
+        todo = [name] if found else []
+        while todo:
+            new = {edge.child for edge in self.edges_out[todo.pop()] if not edge.handling} - usual
+            usual |= new
+            todo += new
+        return found - usual
+
     def above(self, names: Container[str]) -> set[str]:
         """The nodes that are upstream of any of these."""
         found: set[str] = set()

@@ -15,7 +15,8 @@ from tests.support.runs import (
     statuses,
     step,
 )
-from workflows import Fail
+from workflows import Fail, approve, inbox
+from workflows.testing import advance, drain
 
 pytestmark = pytest.mark.django_db
 
@@ -250,3 +251,77 @@ def test_what_handles_a_childs_failure_does_not_act_on_its_old_yes(max_):
 
     say_yes(max_)
     assert (amounts, status(run)) == ([100, 900], "success")
+
+
+@pytest.mark.parametrize("options", [{}, {"max_parallel": 1}])
+def test_nor_does_what_handles_the_failure_of_one_child_among_several(options, max_):
+    amounts = []
+
+    def pay(ctx):
+        amounts.append(ctx.results["quote"])
+        if len(amounts) == 1:
+            raise Fail("Closed")
+
+    card = step("fail", after="boss", when="input.n == 2")
+    define({"boss": approval(), "pay": card}, "inner")
+    each = {"for_each": "[1, 2]", "input": {"n": "item"}, "tolerate": "failed", **options}
+    run = begin({
+        "quote": quoting(100, 900),
+        "card": child(after="quote", **each),
+        "bank": step(named(pay), after="card:failed"),
+    })  # fmt: skip
+
+    def approve_both():
+        for n in (0, 1):
+            approve(inbox(max_).get(run__parent_node=f"card[{n}]"), user=max_)
+            drain()
+
+    approve_both()
+    retry(run, "bank")
+    assert amounts == [100]
+
+    approve_both()
+    assert (amounts, status(run)) == ([100, 900], "success")
+
+
+def test_items_that_timed_out_are_asked_about_a_new_quote(max_):
+    run = begin({
+        "quote": quoting(100, 900),
+        "veto": approval(after="quote", for_each="[1]", timeout="1h", tolerate="timed_out"),
+        "pay": shipping(merge=["veto", "veto:timed_out"]),
+    })  # fmt: skip
+    advance("2h")
+
+    retry(run, "pay")
+
+    assert (status(run), asked(max_)) == ("paused", ["veto[0]"])
+
+
+def test_a_fallback_that_two_steps_share_makes_up_for_either(paid, paying):
+    authorise = in_turn(Fail("Declined"), None)
+    run = begin({
+        "quote": quoting(100, 100),
+        "authorise": step(authorise, after="quote", tolerate="failed", redo=True),
+        "card": paying(after="authorise", tolerate="failed"),
+        "bank": paying(merge=["authorise:failed", "card:failed"]),
+        "ship": shipping(merge=["card", "bank"]),
+    })  # fmt: skip
+
+    retry(run, "ship")
+
+    assert (status(run), paid) == ("success", ["bank"])
+
+
+def test_a_child_that_nobody_approved_is_not_asked_again_once_a_deputy_has_paid(paid, paying, max_):
+    define({"boss": approval(timeout="1h"), "card": paying(after="boss")}, "inner")
+    run = begin({
+        "quote": quoting(100, 900),
+        "usual": child(after="quote", tolerate="timed_out"),
+        "bank": paying(after="usual:timed_out"),
+        "ship": shipping(merge=["usual", "bank"]),
+    })  # fmt: skip
+    advance("2h")
+
+    retry(run, "ship")
+
+    assert (status(run), paid, asked(max_)) == ("success", ["bank"], [])

@@ -133,12 +133,7 @@ def fallbacks_of(state: RunState, record: NodeRecord) -> Iterator[Place]:
     if not (has_work and record.ending in BROKEN):
         return
     for run, each in state.path(record):
-        graph, tolerated = run.graph, run.node(each).tolerate
-        if not tolerated:
-            continue
-        edges = graph.edges_out[each.node]
-        names = graph.below(edge for edge in edges if edge.outcome in tolerated)
-        names -= graph.below(edge for edge in edges if not edge.handling)
+        names = run.graph.fallbacks(each.node)
         below = [run.records[name] for name in sorted(names) if name in run.records]
         yield from (place for place in run.family.within(run, below) if has_standing_call(*place))
 

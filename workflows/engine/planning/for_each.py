@@ -26,11 +26,14 @@ def take_up(
     whole.items = items
     earlier = state.items_of(whole) if whole.basis is not None else []
     rests_on = CHANGED if changed or not earlier else basis.of(state, whole.node)
+    is_asked_again = changed and _must_ask_again(state, whole, earlier)
     owed = _owed(state, earlier)
+    if is_asked_again:
+        owed |= {item.name for item in earlier if item.status == Status.SUCCESS}
     is_given_up = bool(_untolerated(state, whole))
     for item in earlier:
         _note_if_owed(state, item, item.name in owed)
-        if item.is_owed and not is_given_up:
+        if is_asked_again or (item.is_owed and not is_given_up):
             transitions.reopen(state, item, rests_on)
         elif item.has_ended and (state.bad_items[whole.name] or item.mark == Mark.HELD):
             if changed:  # the node is about to end badly again, or the item is held
@@ -91,7 +94,7 @@ def drop_item(state: RunState, item: NodeRecord) -> None:
 
 def _give_up_list(state: RunState, whole: NodeRecord, new_length: int) -> bool:
     """Make way for another list, unless a step has been done for this one."""
-    for place in state.family.within(state, [whole]):
+    for place in (*state.family.within(state, [whole]), *rewind.fallbacks_of(state, whole)):
         run, record = place
         is_redone = run.node(record).is_redone_after(Change.UPSTREAM_ANEW)
         if is_redone and record.mark != Mark.SET:
@@ -131,6 +134,14 @@ def _have_all_succeeded(state: RunState, whole: NodeRecord) -> bool:
 def _untolerated(state: RunState, whole: NodeRecord) -> set[str]:
     endings = set(state.bad_items[whole.name].values())
     return {ending for ending in endings if counts_against(state.graph, whole.name, ending)}
+
+
+def _must_ask_again(state: RunState, whole: NodeRecord, items: list[NodeRecord]) -> bool:
+    """Whatever handles an item's failure or timeout must not act on what was asked before."""
+    endings = set(state.bad_items[whole.name].values())
+    if not endings or Status.REJECTED in endings:
+        return False
+    return any(run.node(each).asks_people for run, each in state.family.within(state, items))
 
 
 def _owed(state: RunState, items: list[NodeRecord]) -> set[str]:

@@ -90,12 +90,19 @@ def _still_holds(state: RunState, record: NodeRecord, standing: str, action: Act
     if isinstance(action, Finish):
         same_case = action.outcome is None or action.outcome == record.outcome
         return action.status == standing and same_case
-    is_unstarted = not (record.has_started or record.has_parts)  # one of its expressions failed
-    if is_unstarted and any(run.node(each).is_final for run, each in fallbacks_of(state, record)):
+    if _has_been_replaced(state, record):
         return True
     if standing == Status.WAIVED or isinstance(action, ForEach):
         return False
     return nodes.behaviour_of(state.node(record)).stands(record, action)
+
+
+def _has_been_replaced(state: RunState, record: NodeRecord) -> bool:
+    """Whether a point of no return has taken this failed node's place, and acts on no yes in it."""
+    if not any(run.node(each).is_final for run, each in fallbacks_of(state, record)):
+        return False
+    within = state.family.within(state, [record])
+    return not any(run.node(each).asks_people and each.done for run, each in within)
 
 
 def _stand(
