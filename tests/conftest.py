@@ -7,7 +7,7 @@ from tests.support.runs import person
 from tests.support.workers import Cluster
 from workflows.authoring import registry
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.commands"]
 
 
 def pytest_runtest_setup(item):

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 _HOMES = {
-    "approvals.inbox": "inbox",
+    "approvals.rule": "inbox",
     "authoring.builder": "Workflow",
     "authoring.context": "Context Fail Pause",
     "authoring.registry": "handler",
@@ -18,13 +18,13 @@ _HOMES = {
     "engine.commands.repairs": "retry set_result",
     "engine.commands.runs": "cancel comment resubmit",
     "engine.commands.start": "start start_many",
-    "engine.reading": "describe runs_for",
+    "reading.public": "deciders describe describe_request form_for runs_for visible_runs",
     "exceptions": "Conflict DefinitionError InvalidInput NotAllowed NotFound WorkflowError",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from workflows.approvals.inbox import inbox
+    from workflows.approvals.rule import inbox
     from workflows.authoring.builder import Workflow
     from workflows.authoring.context import Context, Fail, Pause
     from workflows.authoring.registry import handler
@@ -42,7 +42,6 @@ if TYPE_CHECKING:
     from workflows.engine.commands.repairs import retry, set_result
     from workflows.engine.commands.runs import cancel, comment, resubmit
     from workflows.engine.commands.start import start, start_many
-    from workflows.engine.reading import describe, runs_for
     from workflows.exceptions import (
         Conflict,
         DefinitionError,
@@ -50,6 +49,14 @@ if TYPE_CHECKING:
         NotAllowed,
         NotFound,
         WorkflowError,
+    )
+    from workflows.reading.public import (
+        deciders,
+        describe,
+        describe_request,
+        form_for,
+        runs_for,
+        visible_runs,
     )
 else:
 
@@ -76,8 +83,11 @@ __all__ = [
     "approve_many",
     "cancel",
     "comment",
+    "deciders",
     "delegate",
     "describe",
+    "describe_request",
+    "form_for",
     "handler",
     "inbox",
     "publish",
@@ -92,4 +102,5 @@ __all__ = [
     "set_result",
     "start",
     "start_many",
+    "visible_runs",
 ]

@@ -10,11 +10,14 @@ class WorkflowsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from workflows import checks
         from workflows.checks.options import is_readable
-        from workflows.engine.core import watching
+        from workflows.engine.core import departures, watching
         from workflows.management.after_migrate import after_migrate
 
+        checks.register_all()
         autodiscover_modules("workflows")
+        departures.watch()
         if is_readable():  # if not, a system check says why
             watching.watch_declared()
         post_migrate.connect(after_migrate, sender=self)

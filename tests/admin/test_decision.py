@@ -109,7 +109,7 @@ def test_sending_back_needs_a_comment_and_the_next_round_shows_what_changed(mia,
     workflows.resubmit(run, user=ana, input={"amount": 700})
     drain()
     page = read(mia, decision_path(wait(run, "gate")))
-    assert "Changed since the last round Amount was 900 → is now 700" in page
+    assert "Changed since you last decided Amount was 900 → is now 700" in page
     assert "Too much" in page
     old = visitor(mia).get(decision_path(first))
     assert "For 900" in text(old)
@@ -126,7 +126,7 @@ def test_a_page_that_a_parallel_step_has_outdated_decides_nothing(mia):
     nodes = {"gate": approval(), "rate": event(), "convert": step("double", after="rate")}
     run = begin(nodes, about=Claim.objects.create(amount=100), subject=ABOUT_CLAIM)
     request = wait(run, "gate")
-    seen = visitor(mia).get(decision_path(request)).context["seen"]
+    seen = visitor(mia).get(decision_path(request)).context["question"].seen
     send(run)
     assert post(mia, request, "approve", seen=seen).status_code == 409
     assert not Decision.objects.exists()
@@ -155,7 +155,7 @@ def test_reassigning_needs_its_permission(mia):
     operator = staff("op", perms=["view_run", "reassign_approval"])
     assert "Reassign" not in read(mia, decision_path(request))
     assert post(mia, request, "reassign", approvers="noor").status_code == 403
-    assert "None of these people" in text(post(operator, request, "reassign", approvers="typo"))
+    assert "typo" in post(operator, request, "reassign", approvers="typo").context["error"].args[0]
     post(operator, request, "reassign", approvers="noor, email:a@example.com", reason="Away")
     assert list(workflows.inbox(noor)) == [request]
     assert HistoryEntry.objects.get(kind="reassigned").text == "Away"

@@ -7,7 +7,7 @@ import workflows
 from tests.site.models import Claim
 from tests.support.pages import ABOUT_CLAIM, INBOX, queries, read, staff, text, visitor
 from tests.support.runs import approval, approve, begin, define, event, send, step, wait
-from workflows.admin import inbox
+from workflows.admin import approvals
 from workflows.models import Decision, Wait
 from workflows.testing import drain
 
@@ -24,7 +24,8 @@ def ask(title, user=None, **options):
 
 
 def listed(user, **query):
-    return [row["wait"] for row in visitor(user).get(INBOX, query).context["rows"]]
+    rows = visitor(user).get(INBOX, query).context["rows"]
+    return [Wait.objects.get(id=row["wait"].id) for row in rows]
 
 
 def test_a_row_shows_the_requester_age_deadline_and_votes(mia, ana):
@@ -51,8 +52,8 @@ def test_searching_filtering_and_ordering(mia, ana):
 
 
 def test_a_long_inbox_is_paged_and_never_counted_whole(mia, monkeypatch):
-    monkeypatch.setattr(inbox, "PAGE", 2)
-    monkeypatch.setattr(inbox, "COUNTED", 2)
+    monkeypatch.setattr(approvals, "PAGE", 2)
+    monkeypatch.setattr(approvals, "MOST_COUNTED", 2)
     requests = [ask("flow") for _ in range(5)]
     assert [each for page in (1, 2, 3) for each in listed(mia, page=page)] == requests
     assert "Waiting (2+)" in read(mia, INBOX)

@@ -2,6 +2,8 @@ from urllib.parse import quote
 
 import workflows
 from tests.support.runs import approval, define, step
+from workflows.engine.commands.definitions import publish_code
+from workflows.models import Definition, DefinitionVersion
 
 AMOUNT = {"amount": {"type": "decimal", "min": 0.5}}
 
@@ -38,10 +40,15 @@ def test_a_starter_sees_the_form_of_their_workflows_and_no_document(requester):
 
 
 def test_a_workflow_written_in_python_is_listed_before_its_first_run(operator):
+    workflows.Workflow("coded", title="Old").approval("ask", approvers="group:Managers")
+    assert operator.get("definitions/coded/")["version"] == 1
+    assert not Definition.objects.exists()  # a GET writes nothing
+    publish_code()  # as `migrate` and a worker do
     workflows.Workflow("coded", title="In code").approval("ask", approvers="group:Managers")
     define({"a": step()})
     page = operator.get("definitions/?page_size=1")
     assert [each["title"] for each in page["results"]] == ["In code"]
+    assert (page["results"][0]["version"], DefinitionVersion.objects.count()) == (2, 2)
     assert operator.get(page["next"])["results"][0]["name"] == "flow"
     refusal = operator.post("definitions/", {"name": "coded", "nodes": {"a": step()}}, 409)
     assert refusal["code"] == "defined_in_code"

@@ -9,7 +9,8 @@ from django.test.utils import CaptureQueriesContext
 import workflows
 from tests.support.api import Caller
 from tests.support.runs import approval, approve, begin, define, event, person, step
-from workflows.approvals import access
+from workflows.approvals import taking_part
+from workflows.people import persons
 from workflows.testing import drain
 
 
@@ -46,9 +47,9 @@ def test_deciding_each_page_of_an_inbox_skips_no_request(seven, approver):
     assert decided == 7
 
 
-@pytest.mark.parametrize("few", [0, 3, access.FEW])
+@pytest.mark.parametrize("few", [0, 3, taking_part.MOST_LISTED])
 def test_a_person_in_few_runs_or_in_many_sees_the_same(few, max_, fin, monkeypatch):
-    monkeypatch.setattr(access, "FEW", few)
+    monkeypatch.setattr(taking_part, "MOST_LISTED", few)
     person("kim")
     workflows.delegate(max_, fin, workflow=begin({"a": step()}).workflow)
     begin({"ask": approval()}, name="not delegated")
@@ -62,7 +63,7 @@ def test_a_person_in_few_runs_or_in_many_sees_the_same(few, max_, fin, monkeypat
     ]
     approve(theirs[-1], "ask", fin)
     assert Caller(fin).ids("runs/") == [str(run.id) for run in reversed(theirs)]
-    assert {each.run for each in access.waits_involving(fin)} == set(theirs[1:])
+    assert {each.run for each in taking_part.Ties(persons.load(fin)).waits()} == set(theirs[1:])
 
 
 def test_a_run_that_involves_a_person_in_several_ways_is_listed_once(ana, requester):

@@ -1,7 +1,7 @@
 from decimal import Decimal
 
 import pytest
-from django.contrib.auth.models import Permission
+from django.contrib.auth.models import Permission, User
 
 import workflows
 from tests.site.models import Claim
@@ -32,6 +32,8 @@ def test_a_run_is_started_approved_and_read(requester, approver):
     drain()
     run = requester.get(response.headers["Location"])
     assert (run["status"], run["requester"], run["input"]) == ("success", "ana", {"n": 1})
+    assert run == workflows.describe(run["id"], user=User.objects.get(username="ana"))
+    del run["actions"]
     assert run == workflows.describe(run["id"])
 
 

@@ -5,7 +5,6 @@ import pytest
 import workflows
 from tests.support.runs import approval, approve, begin, node, person, status, wait
 from workflows import Conflict, InvalidInput, NotAllowed, NotFound, clock, delegate, inbox
-from workflows.approvals import access
 from workflows.testing import advance
 
 pytestmark = pytest.mark.django_db
@@ -90,11 +89,10 @@ def test_a_delegate_is_not_shown_a_request_from_which_the_delegator_is_barred(ba
     delegate(max_, fin)
     usual = begin({"boss": approval()})
     if barred == "requester":
-        run = begin({"boss": approval()}, user=max_)
+        begin({"boss": approval()}, user=max_)
     else:
-        run = begin({"boss": approval(exclude="user:max")})
-    assert (access.may_view(fin, usual), access.may_view(fin, run)) == (True, False)
-    assert list(access.visible_runs(fin)) == [usual]
+        begin({"boss": approval(exclude="user:max")})
+    assert list(workflows.visible_runs(fin)) == [usual]
 
 
 @pytest.mark.parametrize("ends", [date.max, datetime.max])

@@ -4,7 +4,7 @@ from django.contrib.auth.models import AnonymousUser, Group, Permission
 import workflows
 from tests.support.runs import approval, approve, begin, node, person, status, step, wait
 from workflows import NotAllowed, handler, inbox
-from workflows.approvals.people import load_address
+from workflows.people.directory import holders_of
 from workflows.testing import advance, drain
 
 pytestmark = pytest.mark.django_db
@@ -108,7 +108,7 @@ def test_a_runs_data_names_only_individuals_and_exactly(named, max_):
 
 def test_an_address_decides_with_no_account():
     run = begin({"counsel": approval("from:input.to")}, {"to": "email:Law@example.com"})
-    approve(run, "counsel", load_address("law@example.com"))
+    approve(run, "counsel", holders_of(["law@example.com"])[0])
     assert node(run, "counsel")["result"]["decisions"][0]["person"] == "law@example.com"
 
 
@@ -117,10 +117,10 @@ def test_an_address_is_no_second_vote_and_no_way_round_a_bar():
     named = ["email:a@example.com", "email:b@example.com", "user:bob"]
     run = begin({"boss": approval(named, quorum=2)}, user=ana)
     assert status(run) == "blocked"
-    assert "you submitted it" in refusal(run, "boss", load_address(ana.email))
+    assert "you submitted it" in refusal(run, "boss", holders_of([ana.email])[0])
     approve(run, "boss", bob)
     with pytest.raises(workflows.Conflict, match="already been cast"):
-        approve(run, "boss", load_address(bob.email))
+        approve(run, "boss", holders_of([bob.email])[0])
 
 
 @pytest.mark.parametrize("answer", [lambda: 1 / 0, lambda: 7, lambda: "email:nonsense"])

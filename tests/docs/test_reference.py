@@ -11,9 +11,9 @@ import workflows
 from tests.docs.pages import ROOT
 from workflows import signals, testing
 from workflows.graph import expressions, schema
-from workflows.graph.schema import PEOPLE_KINDS
 from workflows.graph.statuses import Status
 from workflows.models import Run
+from workflows.people.principals import WRITTEN
 
 OPTIONS = (schema.Document, schema.FormField, schema.Subject, *schema.NODE_TYPES.values())
 NAMES = {
@@ -22,7 +22,7 @@ NAMES = {
         *get_args(schema.FieldType),
         *expressions.VARIABLES,
         *expressions.FUNCTIONS,
-        *PEOPLE_KINDS,
+        *WRITTEN,
     ],
     "reference/python.md": [
         *workflows.__all__,

@@ -84,7 +84,7 @@ def test_a_database_failure_is_a_message(cli, monkeypatch):
     def fail(run):
         raise OperationalError("no such table: workflows_run")
 
-    monkeypatch.setattr("workflows.engine.reading.describe", fail)
+    monkeypatch.setattr("workflows.reading.public.describe", fail)
     result = cli("show", "1")
     assert (result.code, "manage.py migrate" in result.err) == (1, True)
 

@@ -3,8 +3,9 @@ import pytest
 import workflows
 from tests.support.pages import MARKUP, account_path, link, read, staff, text, visitor
 from tests.support.runs import approval, approve, begin, person, status, step, wait
-from workflows.approvals import links, people
+from workflows.approvals import links
 from workflows.models import Decision, HistoryEntry, Run
+from workflows.people import persons
 from workflows.testing import advance, drain
 
 pytestmark = pytest.mark.django_db
@@ -112,7 +113,7 @@ def test_markup_is_text_behind_a_link():
 
 def test_an_approver_who_is_not_staff_decides_and_is_offered_the_next(max_, login_required):
     first, second = (wait(begin({"gate": approval()}), "gate") for _ in range(2))
-    path = links.path_for(first, people.load(max_))
+    path = links.path_for(first, persons.load(max_))
     response = visitor(max_).post(path, {"action": "approve"}, follow=True)
     assert "Your decision has been recorded: Approved." in text(response)
     assert account_path(second) in response.text

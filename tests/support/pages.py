@@ -10,7 +10,8 @@ from django.urls import reverse
 from django.utils.html import strip_tags
 
 from tests.support.runs import person
-from workflows.approvals import links, people
+from workflows.approvals import links
+from workflows.people.directory import holders_of
 
 INBOX = "/admin/workflows/approval/"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -38,7 +39,7 @@ def account_path(wait):
 
 
 def link(wait, address="counsel@example.com"):
-    return links.path_for(wait, people.load_address(address))
+    return links.path_for(wait, holders_of([address])[0])
 
 
 def text(response):

@@ -81,3 +81,11 @@ def send(run, name="go", data=None, **options):
 
 def written(run):
     return list(Entry.objects.filter(run=run.pk).order_by("id").values_list("node", flat=True))
+
+
+def change(instance, **fields):
+    """Save these values, as a host's form would, and drain."""
+    for name, value in fields.items():
+        setattr(instance, name, value)
+    instance.save()
+    drain()

@@ -43,6 +43,8 @@ def _read_request(request):
     del shown["seen"], shown["warning"]
     # The wording of a refusal is free to change, but not whether the reader may approve.
     shown["actions"] = {"approve": shown["actions"]["approve"]["allowed"]}
+    # They may be counted from further back.
+    shown["changes"] = {each["field"]: each["new"] for each in shown["changes"]}
     return shown
 
 

@@ -5,11 +5,11 @@ from django.db.models import Model
 
 from workflows.admin import home
 from workflows.admin.approvals import ApprovalAdmin
-from workflows.admin.definitions.page import DefinitionAdmin
+from workflows.admin.definitions import DefinitionAdmin
 from workflows.admin.delegations import DelegationAdmin
 from workflows.admin.mixin import WorkflowAdminMixin
 from workflows.admin.reports import ReportAdmin
-from workflows.admin.runs.page import RunAdmin
+from workflows.admin.runs import RunAdmin
 from workflows.admin.waits import WaitAdmin
 from workflows.models import Approval, Definition, Delegation, Report, Run, Wait
 

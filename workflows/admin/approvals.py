@@ -1,20 +1,157 @@
-"""The inbox and the decision page. They need no permission: the approvals rule says who acts."""
+"""The inbox, and deciding from it. It needs no permission: the approvals rule says who acts.
 
+No query here counts or sorts more than it must, since an inbox may hold 100,000 requests.
+"""
+
+from datetime import timedelta
 from typing import Any
 
+from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.db.models import F, QuerySet
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
-from workflows.admin import bulk
+from workflows import clock
 from workflows.admin.base import PersonalAdmin
-from workflows.admin.inbox import InboxPage
-from workflows.approvals.inbox import inbox
-from workflows.exceptions import WorkflowError
-from workflows.pages.ballot import VOTES, Ballot
-from workflows.pages.decision import DecisionPage
+from workflows.approvals.rule import inbox
+from workflows.authoring.fields import label_of
+from workflows.db.bounds import Count, count_up_to, up_to
+from workflows.engine.commands.decisions import vote_many
+from workflows.engine.commands.start import bounded
+from workflows.engine.core import locks
+from workflows.exceptions import InvalidInput, WorkflowError
+from workflows.models import Wait
+from workflows.models.approvals import Verdict
+from workflows.pages.decision import VOTES, Ballot, DecisionPage
+from workflows.pages.forms import CommentForm
+from workflows.reading import requests
+from workflows.reading.visibility import Viewer
+from workflows.reading.waits import (
+    WaitView,
+    latest_votes_first,
+    own_views,
+    searching,
+    wait_view,
+)
+
+PAGE = 50
+# Much further, and PostgreSQL would rather sort the whole inbox than walk an index.
+MOST_COUNTED = 99
+_SOON = timedelta(days=1)
+_SEARCHED = ("title", "run__workflow", "run__requester_name", "run__subject_name")
+_ORDERS: dict[str, tuple[Any, ...]] = {
+    "newest": ("-opened_at", "-id"),
+    "deadline": (F("deadline").asc(nulls_last=True), "opened_at", "id"),
+}
+
+_ACTIONS = {"approve": Verdict.APPROVED, "reject": Verdict.REJECTED}
+
+
+class SearchForm(forms.Form):
+    show = forms.ChoiceField(choices=[("decided", "")], required=False, widget=forms.HiddenInput)
+    q = forms.CharField(label=gettext_lazy("Search"), required=False, max_length=200)
+    workflow = forms.CharField(label=gettext_lazy("Workflow"), required=False, widget=forms.Select)
+    order = forms.ChoiceField(
+        label=gettext_lazy("Order"),
+        required=False,
+        choices=[
+            ("", gettext_lazy("Oldest first")),
+            ("newest", gettext_lazy("Newest first")),
+            ("deadline", gettext_lazy("By deadline")),
+        ],
+    )
+    page = forms.IntegerField(required=False, min_value=1, max_value=1_000_000)
+
+
+def count_of(waits: QuerySet[Wait]) -> Count:
+    return count_up_to(MOST_COUNTED, waits)
+
+
+def first_workflows(waits: QuerySet[Wait]) -> list[str]:
+    """The workflow of each wait, as far as we count."""
+    return up_to(MOST_COUNTED, waits.values_list("run__workflow", flat=True)).rows
+
+
+class InboxPage:
+    def __init__(self, user: Any, query: QueryDict) -> None:
+        self.viewer, self.form = Viewer(user), SearchForm(query)
+        self.form.is_valid()  # a value that is not valid is left out, and so ignored
+        self.asked = self.form.cleaned_data
+        self.decided = bool(self.asked.get("show"))
+
+    def context(self) -> dict[str, Any]:
+        waiting = inbox(self.viewer.person)
+        listed = latest_votes_first(self.viewer) if self.decided else waiting
+        names = sorted({*first_workflows(listed), self.asked.get("workflow", "")} - {""})
+        choices = [("", _("All workflows")), *((name, label_of(name)) for name in names)]
+        self.form.fields["workflow"].widget = forms.Select(choices=choices)
+        page = self.asked.get("page") or 1
+        found, has_more = up_to(PAGE, self._narrow(listed)[(page - 1) * PAGE :])
+        return {
+            "title": _("My approvals"),
+            "decided": self.decided,
+            "count": count_of(waiting),
+            "search": self.form,
+            "narrowed": self.asked.get("q") or self.asked.get("workflow") or page > 1,
+            "rows": list(map(self._row, found, own_views(self.viewer, found))),
+            "previous_page": page - 1,
+            "next_page": page + 1 if has_more else None,
+            "comment_form": CommentForm(),
+        }
+
+    def _narrow(self, waits: QuerySet[Wait]) -> QuerySet[Wait]:
+        waits = waits.filter(searching(self.viewer, self.asked.get("q", ""), _SEARCHED))
+        if workflow := self.asked.get("workflow"):
+            waits = waits.filter(run__workflow=workflow)
+        if order := self.asked.get("order"):
+            waits = waits.order_by(*_ORDERS[order])
+        # Joined, every run would be read before the sort.
+        return waits.prefetch_related("run")
+
+    def _row(self, wait: Any, view: WaitView) -> dict[str, Any]:
+        if self.decided:
+            return {"wait": view, "verdict": Verdict(wait.verdict), "voted_at": wait.voted_at}
+        return {
+            "wait": view,
+            "question": requests.question(wait.run, wait),
+            "urgent": wait.is_late(clock.now() + _SOON),
+        }
+
+
+def _decide_ticked(user: Any, posted: QueryDict) -> dict[str, Any]:
+    """The context of the outcomes page. Raises ``InvalidInput`` if nothing could be tried."""
+    ids = bounded(dict.fromkeys(map(locks.id_of, posted.getlist("selected"))))
+    action = posted.get("action", "")
+    if not ids or action not in _ACTIONS:
+        raise InvalidInput(_("Tick the requests first, then approve or reject them."))
+    verdict, seen = _ACTIONS[action], {key: posted.get(f"seen-{key}") for key in ids}
+    # A refusal says who closed a request, so only those that this user may see are tried.
+    viewer = Viewer(user)
+    found = viewer.find_requests([key for key in ids if key])
+    waits = Wait.objects.approvals().filter(id__in=found).select_related("run").in_bulk()
+    outcomes = vote_many(waits, verdict, user=user, comment=posted.get("comment", ""), seen=seen)
+    refusals = {each.wait_id: _reason(each.error) for each in outcomes}
+    sights = {each.run: each for each in viewer.sights({wait.run for wait in waits.values()})}
+    views = {key: wait_view(sights[wait.run], wait) for key, wait in waits.items()}
+    missing = _("There is no such request.")
+    rows = [{"wait": key and views.get(key), "refusal": refusals.get(key, missing)} for key in ids]
+    rows.sort(key=lambda row: not row["refusal"])
+    counts = {"done": sum(each.ok for each in outcomes), "all": len(ids)}
+    titles = {
+        "approve": _("Approved %(done)d of %(all)d"),
+        "reject": _("Rejected %(done)d of %(all)d"),
+    }
+    return {"title": titles[action] % counts, "rows": rows, "verdict": verdict}
+
+
+def _reason(error: WorkflowError | None) -> str | None:
+    if isinstance(error, InvalidInput) and error.fields:
+        return _("It has fields to fill in. Open it to approve it.")
+    return str(error) if error else None
 
 
 class ApprovalAdmin(PersonalAdmin):
@@ -28,7 +165,7 @@ class ApprovalAdmin(PersonalAdmin):
             context = InboxPage(request.user, request.GET).context()
             return self.render(request, "workflows/admin/inbox.html", context)
         try:
-            context = bulk.decide(request.user, request.POST)
+            context = _decide_ticked(request.user, request.POST)
         except WorkflowError as error:
             self.message_user(request, str(error), messages.ERROR)
             return redirect(request.get_full_path())

@@ -5,8 +5,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.contrib.auth import get_user_model
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
@@ -14,14 +12,16 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from workflows import clock
+from workflows.admin.approvals import first_workflows
 from workflows.admin.base import PersonalAdmin
-from workflows.admin.inbox import first_workflows
-from workflows.approvals import access, people
 from workflows.authoring.fields import label_of
 from workflows.engine.commands.approvers import delegate
 from workflows.exceptions import WorkflowError
 from workflows.models import Definition, Delegation
 from workflows.pages.forms import PageForm
+from workflows.people import permissions, persons
+from workflows.people.directory import find_account
+from workflows.reading.visibility import Viewer
 
 
 class DelegationForm(PageForm):
@@ -46,22 +46,16 @@ class DelegationForm(PageForm):
 
     def __init__(self, user: Any, data: Any) -> None:
         super().__init__(data)
-        if access.holds(user, "view_definition"):
+        if permissions.holds(user, "view_definition"):
             names = set(Definition.objects.values_list("name", flat=True))
         else:
-            names = set(first_workflows(access.waits_involving(user)))
+            names = set(first_workflows(Viewer(user).ties.waits()))
         choices = [("", _("All workflows")), *((name, label_of(name)) for name in sorted(names))]
         self.fields["workflow"].choices = choices  # type: ignore[attr-defined]
 
     def clean_to(self) -> Any:
-        users, typed = get_user_model(), self.cleaned_data["to"]
-        lookups = {users.USERNAME_FIELD: "exact", users.get_email_field_name(): "iexact"}
-        for field in users._meta.fields:
-            if field.name in lookups:
-                match = {f"{field.name}__{lookups[field.name]}": typed}
-                found = users._default_manager.filter(**match)[:2]
-                if len(found) == 1:
-                    return found[0]
+        if found := find_account(self.cleaned_data["to"]):
+            return found
         raise forms.ValidationError(_("No single account has this username or mail address."))
 
     def clean_starts(self) -> datetime | None:
@@ -81,7 +75,7 @@ class DelegationAdmin(PersonalAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         user: Any = request.user
-        unended = Delegation.objects.filter(Q(ends=None) | Q(ends__gt=clock.now()))
+        unended = Delegation.objects.unended(clock.now())
         mine = unended.filter(user=user).select_related("to").order_by("starts")
         if "end" in request.POST:
             for each in mine:
@@ -96,14 +90,14 @@ class DelegationAdmin(PersonalAdmin):
             except WorkflowError as refused:
                 error = refused
             else:
-                done = _("%s can decide for you on those days.") % people.name_of(made.to)
+                done = _("%s can decide for you on those days.") % persons.name_of(made.to)
                 self.message_user(request, done, messages.SUCCESS)
                 return redirect(request.path)
         theirs = unended.filter(to=user).select_related("user").order_by("starts")
         context = {
             "title": _("Out of office"),
-            "mine": [(each, people.name_of(each.to)) for each in mine],
-            "theirs": [(each, people.name_of(each.user)) for each in theirs],
+            "mine": [(each, persons.name_of(each.to)) for each in mine],
+            "theirs": [(each, persons.name_of(each.user)) for each in theirs],
             "form": form,
             "error": error,
         }

@@ -6,9 +6,9 @@ from typing import Any
 from django.contrib.admin import AdminSite
 from django.http import HttpRequest, HttpResponse
 
+from workflows.admin.approvals import count_of
 from workflows.admin.base import extend
-from workflows.admin.inbox import count_label, count_of
-from workflows.approvals.inbox import inbox
+from workflows.approvals.rule import inbox
 
 
 def add_count(site: AdminSite) -> None:
@@ -18,8 +18,7 @@ def add_count(site: AdminSite) -> None:
 
     @wraps(index)
     def with_count(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        count = count_of(inbox(request.user))
-        context = {"workflows_count": count, "workflows_count_label": count_label(count)}
+        context = {"workflows_count": count_of(inbox(request.user))}
         return extend(index(request, *args, **kwargs), "workflows/admin/home.html", context)
 
     site.index = with_count  # type: ignore[method-assign, assignment]

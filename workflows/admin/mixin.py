@@ -12,14 +12,15 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from workflows.admin.base import ModelAdmin, extend
-from workflows.approvals import access
-from workflows.approvals.inbox import inbox
+from workflows.approvals.rule import inbox
 from workflows.authoring import registry
 from workflows.engine.commands.start import bounded, start
 from workflows.engine.core.versions import current_graph
-from workflows.engine.reading import runs_for
 from workflows.exceptions import DefinitionError, NotAllowed, WorkflowError
-from workflows.models import Run
+from workflows.people.permissions import why_no_start
+from workflows.reading import runs
+from workflows.reading.public import runs_for
+from workflows.reading.visibility import Viewer
 from workflows.templatetags.workflow_tags import run_badge
 
 _RUNS = 10
@@ -61,9 +62,9 @@ class WorkflowAdminMixin(ModelAdmin):
         changelist = super().get_changelist_instance(request)
         objects = {str(each.pk): each for each in changelist.result_list}
         kind = (self.opts.concrete_model or self.model)._meta.label_lower
-        runs = access.visible_runs(request.user).filter(subject_type=kind, subject_id__in=objects)
-        runs = runs.filter(workflow=self._workflow_name()).only("status", "stage", "subject_id")
-        for run in runs.order_by("created_at"):
+        found = Viewer(request.user).runs().filter(subject_type=kind, subject_id__in=objects)
+        found = found.filter(workflow=self._workflow_name()).only("status", "stage", "subject_id")
+        for run in found.order_by("created_at"):
             objects[run.subject_id or ""].latest_run = run
         return changelist
 
@@ -77,7 +78,7 @@ class WorkflowAdminMixin(ModelAdmin):
             graph = current_graph(self._workflow_name())
         except WorkflowError:  # not published yet
             return False
-        return self.has_change_permission(request) and access.may_start(request.user, graph)
+        return self.has_change_permission(request) and not why_no_start(request.user, graph)
 
     @admin.action(description=gettext_lazy("Submit for approval"), permissions=["submit"])
     def submit_for_approval(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
@@ -86,13 +87,15 @@ class WorkflowAdminMixin(ModelAdmin):
         except WorkflowError as error:
             self.message_user(request, str(error), messages.ERROR)
             return
-        refusals = []
+        graph, refusals = current_graph(self._workflow_name()), []
         for obj in objects:
             try:
                 if not self.has_change_permission(request, obj):
                     raise NotAllowed(_("You may not change it."))
+                if refusal := why_no_start(request.user, graph, obj):
+                    raise refusal
                 input = self.get_workflow_input(request, obj)
-                start(self._workflow_name(), input, user=request.user, subject=obj)
+                start(graph.name, input, user=request.user, subject=obj)
             except WorkflowError as error:
                 names = {"object": obj, "reason": error}
                 refusals.append(_("“%(object)s” was not submitted. %(reason)s") % names)
@@ -103,17 +106,19 @@ class WorkflowAdminMixin(ModelAdmin):
             self.message_user(request, done % count, messages.SUCCESS)
         if more := len(refusals[_REFUSALS:]):
             refusals[_REFUSALS:] = [_("Others that were not submitted: %d.") % more]
-        for refusal in refusals:
-            self.message_user(request, refusal, messages.ERROR)
+        for message in refusals:
+            self.message_user(request, message, messages.ERROR)
 
     def render_change_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         response = super().render_change_form(request, *args, **kwargs)
         obj = kwargs.get("obj")
         if obj is None:
             return response
-        runs: list[Run] = list((runs_for(obj) & access.visible_runs(request.user))[:_RUNS])
-        mine = {wait.run_id: wait for wait in inbox(request.user).filter(run__in=runs).reverse()}
-        context = {"workflows_runs": [(run, mine.get(run.id)) for run in runs]}
+        viewer = Viewer(request.user)
+        found = list(runs.for_listing(runs_for(obj) & viewer.runs())[:_RUNS])
+        mine = {wait.run_id: wait for wait in inbox(viewer.person).filter(run__in=found).reverse()}
+        views = runs.summaries(viewer, found)
+        context = {"workflows_runs": [(run, mine.get(run.id)) for run in views]}
         return extend(response, "workflows/admin/subject_form.html", context)
 
     def _workflow_name(self) -> str:

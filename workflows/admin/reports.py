@@ -11,10 +11,12 @@ from django.utils.http import content_disposition_header
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from workflows.admin.operating import lists, waiting
-from workflows.admin.operating.page import OperatorPage, View, allow
+from workflows.admin import lists
+from workflows.admin.base import OperatorPage, View, allow
+from workflows.db.bounds import count_up_to
 from workflows.models import Report, Wait, Worker
-from workflows.reading import reports
+from workflows.reading import reports, runs, waits
+from workflows.reading.visibility import Viewer
 from workflows.spreadsheets import csv_lines
 
 _SHOWN = 20
@@ -46,12 +48,12 @@ class ReportAdmin(OperatorPage):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         allow(self.has_view_permission(request))
-        periods = Periods(request)
+        periods, viewer = Periods(request), Viewer(request.user)
         paces, is_sample = reports.paces(periods("period"))
         longest = max((pace.slow for pace in paces if pace.slow), default=timedelta(seconds=1))
         overdue, blocked = reports.overdue(periods("age")), reports.blocked()
-        late = list(overdue.prefetch_related("run")[:_SHOWN])
-        words = waiting.explain(late)
+        late = waits.own_views(viewer, overdue.prefetch_related("run")[:_SHOWN])
+        words = waits.awaited(late)
 
         def share(length: timedelta | None) -> int:
             return max(1, round(100 * (length / longest))) if length else 0
@@ -62,16 +64,15 @@ class ReportAdmin(OperatorPage):
             "paces": [
                 (each, _endings(each), share(each.median), share(each.slow)) for each in paces
             ],
-            "sample": is_sample and reports.SAMPLE,
+            "sample": is_sample and reports.MOST_TIMED,
             "overdue": [(wait, words[wait.id]) for wait in late],
-            "blocked": list(blocked[:_SHOWN]),
+            "blocked": runs.summaries(viewer, runs.for_listing(blocked)[:_SHOWN]),
             "workers": list(Worker.objects.alive().order_by("host", "pid")),
-            "reach": lists.REACH,
             "shown": _SHOWN,
             "counts": {
-                "blocked": lists.count(blocked),
-                "overdue": lists.count(overdue),
-                "open": lists.count(Wait.objects.open().approvals()),
+                "blocked": count_up_to(lists.REACH, blocked.order_by()),
+                "overdue": count_up_to(lists.REACH, overdue.order_by()),
+                "open": count_up_to(lists.REACH, Wait.objects.open().approvals().order_by()),
             },
         }
         return self.render(request, "workflows/operating/reports.html", context)

@@ -8,25 +8,24 @@ from uuid import UUID
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from workflows import clock
-from workflows.admin.operating import waiting
-from workflows.admin.operating.forms import DataField, OperatorForm, once
-from workflows.admin.operating.lists import ChoiceFilter, WorkflowFilter, horizon, link, two_lines
-from workflows.admin.operating.page import OperatorPage, View, allow
-from workflows.approvals import access
-from workflows.approvals.sight import Sight
+from workflows.admin.base import OperatorPage, View, allow
+from workflows.admin.forms import DataField, OperatorForm, once
+from workflows.admin.lists import ChoiceFilter, WorkflowFilter, horizon, link, two_lines
 from workflows.engine.commands.events import send_event
 from workflows.exceptions import Conflict
 from workflows.graph import limits
 from workflows.models import Event, Wait
 from workflows.models.waits import LINE, address_of
-from workflows.reading import display
+from workflows.people import permissions
+from workflows.reading import display, runs, waits
+from workflows.reading.visibility import Sight, Viewer
 from workflows.templatetags.workflow_tags import badge, relative
 
 
@@ -42,9 +41,12 @@ class RunWorkflowFilter(WorkflowFilter):
 class WaitList(ChangeList):
     def get_results(self, request: HttpRequest) -> None:
         super().get_results(request)
-        words, may_send = waiting.explain(self.result_list), access.holds(request.user, "add_event")
-        for wait in self.result_list:
-            wait.words, wait.may_send = words[wait.id], may_send and wait.kind == Wait.Kind.EVENT
+        views = waits.own_views(Viewer(request.user), self.result_list)
+        words, may_send = waits.awaited(views), permissions.holds(request.user, "add_event")
+        for wait, view in zip(self.result_list, views, strict=True):
+            wait.view = view
+            wait.words = words[wait.id]
+            wait.may_send = may_send and wait.kind == Wait.Kind.EVENT
 
 
 class EventForm(OperatorForm):
@@ -66,8 +68,8 @@ class WaitAdmin(OperatorPage):
     search_help_text = _("An event's key; or a title among the oldest 10,000 waits.")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Wait]:
-        waits = Wait.objects.open().filter(kind__in=Wait.Kind.values)
-        return waits if self.has_view_permission(request) else waits.none()
+        found = Wait.objects.open().filter(kind__in=Wait.Kind.values)
+        return found if self.has_view_permission(request) else found.none()
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return WaitList
@@ -84,8 +86,7 @@ class WaitAdmin(OperatorPage):
             filter(None, (horizon(each, "opened_at") for each in kinds)), default=None
         ):
             queryset = queryset.filter(opened_at__lte=newest)
-        if term:
-            queryset = queryset.filter(Q(title__icontains=term) | Q(run__title__icontains=term))
+        queryset = queryset.filter(waits.searching(Viewer(request.user), term, ["title"]))
         return queryset.prefetch_related("run"), False
 
     def routes(self) -> Mapping[str, tuple[str, View]]:
@@ -100,12 +101,13 @@ class WaitAdmin(OperatorPage):
         return HttpResponseRedirect(self.url("run_change", wait.run_id))
 
     def send_view(self, request: HttpRequest, wait_id: Any) -> HttpResponse:
-        allow(access.holds(request.user, "add_event"))
-        visible = Wait.objects.filter(run__in=access.visible_runs(request.user))
+        allow(permissions.holds(request.user, "add_event"))
+        viewer = Viewer(request.user)
+        visible = Wait.objects.filter(run__in=viewer.runs())
         wait, form = get_object_or_404(visible, pk=wait_id, kind="event"), EventForm(request)
         form.fields["name"].choices = [(name, name) for name in wait.events]  # type: ignore[attr-defined]
-
-        sight = Sight(request.user, wait.run)
+        sight = Sight(viewer, wait.run)
+        view = waits.wait_view(sight, wait)
 
         def command() -> str:
             given = {**form.cleaned_data, "error": form.cleaned_data["error"] or None}
@@ -118,17 +120,18 @@ class WaitAdmin(OperatorPage):
             request,
             [form],
             command,
-            run=wait.run,
-            title=_('Send the event for "%s"') % sight.title_of(wait),
+            run=runs.summary(sight),
+            title=_('Send the event for "%s"') % view.title,
             intro=_("The run goes on as if the event had come from outside."),
-            values=[display.Value(str(_("Key")), wait.key)] if wait.key and sight.is_whole else [],
+            values=[display.Value(str(_("Key")), view.key)] if view.key else [],
             button=_("Send the event"),
             done=_("The event has been sent."),
         )
 
     @admin.display(description=_("wait"))
-    def name(self, wait: Wait) -> str:
-        return two_lines(link(self.url("run_change", wait.run_id), wait.title), wait.run.title)
+    def name(self, wait: Any) -> str:
+        view = wait.view
+        return two_lines(link(self.url("run_change", view.run), view.title), view.run_title)
 
     @admin.display(description=_("waiting for"))
     def waits_for(self, wait: Any) -> str:

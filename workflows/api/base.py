@@ -3,7 +3,7 @@ and how often they may call."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any
 
 from django.db import transaction
@@ -19,7 +19,9 @@ from rest_framework.settings import api_settings
 from rest_framework.views import APIView
 
 from workflows.api import bodies, errors
-from workflows.api.shapes import Arguments, Shape
+from workflows.api.arguments import Arguments
+from workflows.reading.shapes import Shape, render
+from workflows.reading.visibility import Viewer
 
 
 class IsActive(BasePermission):
@@ -46,6 +48,10 @@ class Endpoint(APIView):
     def user(self) -> Any:
         return self.request.user
 
+    @cached_property
+    def viewer(self) -> Viewer:
+        return Viewer(self.user)
+
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         bodies.check_length(request._request)
         super().initial(request, *args, **kwargs)
@@ -64,7 +70,7 @@ class operation:
     """Declares a view's method once, for both checking a request and describing it in OpenAPI.
 
     The method is called with what ``takes`` has read from the body, or for a GET from the query.
-    It returns data that has the shape ``gives``.
+    What it returns is rendered by ``gives``.
     """
 
     id: str
@@ -80,21 +86,25 @@ class operation:
             if self.takes:
                 posted = request.method == "POST"
                 arguments = self.takes.read(request.data if posted else _query(request, self.takes))
-            return Response(method(view, **arguments), self.status)
+            answer = method(view, **arguments)
+            return Response(render(self.gives, answer) if self.gives else None, self.status)
 
         handle.operation = self  # type: ignore[attr-defined]
         return handle
 
 
 def _query(request: Request, takes: type[Arguments]) -> dict[str, Any]:
-    # A host's client may add these to every request.
-    ignored = (api_settings.URL_FORMAT_OVERRIDE, api_settings.VERSION_PARAM, "access_token")
     given: dict[str, Any] = {}
     for name, values in request.query_params.lists():
         if isinstance(takes._declared_fields.get(name), ListField):
             given[name] = values
         elif len(values) > 1:
             raise ValidationError({name: [_("Give this only once.")]})
-        elif name not in ignored:
+        elif not _is_for_the_host(name, values[0]):
             given[name] = values[0]
     return given
+
+
+def _is_for_the_host(name: str, value: str) -> bool:
+    """A host's client may add these to every request, and neither asks anything of a list."""
+    return name == "access_token" or (name, value) == (api_settings.URL_FORMAT_OVERRIDE, "json")

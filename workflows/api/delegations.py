@@ -1,34 +1,40 @@
+from types import SimpleNamespace
 from typing import Any
 
-from django.contrib.auth import get_user_model
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from workflows import models
+from workflows.api.arguments import Arguments, DayOrMoment, Moment, Text
 from workflows.api.base import Endpoint, operation
 from workflows.api.paging import Paged, Pager, page_of
-from workflows.api.shapes import Arguments, DayOrMoment, Moment, Shape, Text
-from workflows.approvals import people
 from workflows.db.transactions import atomically
 from workflows.engine.commands.approvers import delegate
 from workflows.exceptions import InvalidInput, NotAllowed, NotFound
+from workflows.people.directory import find_account
+from workflows.reading.shapes import Shape
 
 
 class Delegation(Shape):
     id = serializers.IntegerField()
-    user = serializers.CharField(source="user.get_username", help_text="Who is away.")
-    to = serializers.CharField(source="to.get_username")
+    user = serializers.CharField(help_text="Who is away.")
+    to = serializers.CharField()
     starts = Moment()
     ends = Moment(allow_null=True)
     workflow = serializers.CharField(allow_blank=True, help_text="Blank for every workflow.")
 
 
 class Delegate(Arguments):
-    to = Text(254, help_text="A username.")
+    to = Text(254, help_text="A username or a mail address.")
     starts = DayOrMoment(required=False, allow_null=True, help_text="By default, now.")
     ends = DayOrMoment(required=False, allow_null=True, help_text="A date includes that day.")
     workflow = Text(required=False, allow_null=True, allow_blank=True)
+
+
+def _shown(delegation: models.Delegation) -> SimpleNamespace:
+    names = {"user": delegation.user.get_username(), "to": delegation.to.get_username()}
+    return SimpleNamespace(**vars(delegation), **names)
 
 
 def _own(user: Any) -> QuerySet[models.Delegation]:
@@ -41,15 +47,13 @@ class Delegations(Endpoint):
         """List the delegations that you have given or been given, newest first."""
         pager = Pager.take(self.request, query, "id", descending=True)
         found = _own(self.user).select_related("user", "to")
-        return pager.page([found], lambda rows: Delegation(rows, many=True).data)
+        return pager.page([found], lambda rows: list(map(_shown, rows)))
 
     @operation("delegate", Delegate, Delegation, status=201)
     def post(self, to: str, **given: Any) -> Any:
         """Let another person decide for you."""
-        keys = [person.key.removeprefix("user:") for person in people.named_by(f"username:{to}")]
-        other = get_user_model()._base_manager.filter(pk__in=keys).first()
         try:
-            return Delegation(delegate(self.user, other, **given)).data
+            return _shown(delegate(self.user, find_account(to), **given))
         except NotFound:  # its message names other workflows
             message = _("There is no such workflow.")
             raise InvalidInput(message, fields={"workflow": [message]}) from None

@@ -1,5 +1,6 @@
 """The API's description of itself: its index, its schema, and a page to try it on."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any, NoReturn
 
@@ -9,6 +10,7 @@ from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.middleware.csrf import get_token
 from django.shortcuts import render
+from django.urls import URLPattern
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
@@ -44,6 +46,8 @@ class Missing(Endpoint):
 
 
 class Schema(Endpoint):
+    endpoints: Sequence[URLPattern] = ()  # those to describe
+
     def get_authenticators(self) -> list[Any]:
         # A browser cannot send a token, so whoever is logged in to the site may read this too.
         return [*super().get_authenticators(), SessionAuthentication()]
@@ -54,7 +58,8 @@ class Schema(Endpoint):
     def describe(self) -> dict[str, Any]:
         from workflows.api import openapi  # slow to import, and seldom needed
 
-        return openapi.generate(self.request, root=self.request.path.rsplit("/", 2)[0])
+        root = self.request.path.rsplit("/", 2)[0]
+        return openapi.generate(self.request, self.endpoints, root=root)
 
     def get(self, request: Request, **path: Any) -> HttpResponse:
         return Response(self.describe())

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -10,9 +11,9 @@ from django.utils.translation import gettext as _
 from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 
-from workflows.api.shapes import Shape
 from workflows.db.transactions import is_contention
 from workflows.exceptions import DefinitionError, InvalidInput, NotAllowed, NotFound, WorkflowError
+from workflows.reading.shapes import Shape, render
 
 
 class Refusal(Shape):
@@ -25,14 +26,18 @@ class Refusal(Shape):
     )
 
 
-def body_of(error: WorkflowError) -> dict[str, Any]:
+def refusal_of(error: WorkflowError) -> SimpleNamespace:
     fields: dict[str, list[str]] = defaultdict(list)
     if isinstance(error, InvalidInput):
         fields.update(error.fields)
     elif isinstance(error, DefinitionError):
         for problem in error.problems:
             fields[problem.place].append(problem.message)
-    return {"code": error.code, "detail": str(error), **({"fields": fields} if fields else {})}
+    return SimpleNamespace(code=error.code, detail=str(error), fields=fields or None)
+
+
+def _body(error: WorkflowError) -> dict[str, Any]:
+    return render(Refusal, refusal_of(error))
 
 
 def respond(error: Exception, context: Mapping[str, Any]) -> Response | None:
@@ -43,10 +48,12 @@ def respond(error: Exception, context: Mapping[str, Any]) -> Response | None:
         kind = NotFound if isinstance(error, Http404) else NotAllowed
         error = kind(str(error) or _("This request was refused."))
     if isinstance(error, WorkflowError):
-        return Response(body_of(error), error.status)
+        return Response(_body(error), error.status)
     if is_contention(error):
         detail = _("The database is busy, and nothing was changed. Try again.")
-        return Response({"code": "busy", "detail": detail}, 503, headers={"Retry-After": "1"})
+        return Response(
+            _body(WorkflowError(detail, code="busy")), 503, headers={"Retry-After": "1"}
+        )
     if not isinstance(error, exceptions.APIException):
         return None
     detail = " ".join(message for _place, message in _messages(error.detail))
@@ -54,7 +61,7 @@ def respond(error: Exception, context: Mapping[str, Any]) -> Response | None:
         detail = _('Send the body as JSON, with the header "Content-Type: application/json".')
     headers = {"WWW-Authenticate": "auth_header", "Retry-After": "wait"}
     return Response(
-        {"code": error.default_code, "detail": detail},
+        _body(WorkflowError(detail, code=error.default_code)),
         error.status_code,
         headers={
             name: str(value) for name, key in headers.items() if (value := vars(error).get(key))

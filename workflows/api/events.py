@@ -1,5 +1,6 @@
 """Events from outside: sent by a caller, or by a source's webhook."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -8,14 +9,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from workflows.api import sources
+from workflows.api.arguments import Arguments, Flag, Id, Key, Moment, Text
 from workflows.api.base import Endpoint, operation
-from workflows.api.shapes import Arguments, Flag, Id, Key, Moment, Shape, Text, Value, warning_field
-from workflows.approvals import access, people
 from workflows.engine.commands.events import send_event
 from workflows.engine.commands.start import bounded
 from workflows.engine.core import due
 from workflows.exceptions import InvalidInput, NotFound, WorkflowError
 from workflows.graph import limits
+from workflows.people import permissions, persons
+from workflows.reading.shapes import Shape, Value, render, warning_field
+
+_FACTS = ("sender_id", "name", "is_duplicate", "created_at")
 
 
 class SendEvent(Arguments):
@@ -43,10 +47,11 @@ class Events(Endpoint):
     @operation("send_event", SendEvent, Event, status=201, refusals=(404, 409))
     def post(self, **given: Any) -> Any:
         """Send an event. Needs `add_event`. No event decides an approval."""
-        access.require(self.user, "add_event")
+        permissions.require(self.user, "add_event")
         # Each caller is a source, so that one's ids cannot make another's events look repeated.
-        event = send_event(**given, source=people.key_of(self.user))
-        return {**StoredEvent(event).data, "warning": due.missing_worker()}
+        event = send_event(**given, source=persons.key_of(self.user))
+        facts = {name: getattr(event, name) for name in _FACTS}
+        return SimpleNamespace(**facts, warning=due.missing_worker())
 
 
 class Hook(Endpoint):
@@ -69,4 +74,4 @@ class Hook(Endpoint):
                 refusals.append(error)
         if refusals:
             raise refusals[0]
-        return Response({"results": StoredEvent(stored, many=True).data})
+        return Response({"results": [render(StoredEvent, each) for each in stored]})

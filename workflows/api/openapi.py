@@ -2,8 +2,10 @@
 
 import inspect
 import threading
+from collections.abc import Sequence
 from typing import Any
 
+from django.urls import URLPattern
 from drf_spectacular.generators import EndpointEnumerator, SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.settings import SPECTACULAR_DEFAULTS, patched_settings
@@ -11,9 +13,9 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 from rest_framework.request import Request
 
+from workflows.api.arguments import Arguments
 from workflows.api.base import operation
 from workflows.api.errors import Refusal
-from workflows.api.shapes import Arguments
 from workflows.graph import limits
 
 # The library's settings are global and the host's. These replace all of them, one call at a time.
@@ -116,10 +118,8 @@ class _Generator(SchemaGenerator):
         return view
 
 
-def generate(request: Request, *, root: str) -> dict[str, Any]:
+def generate(request: Request, endpoints: Sequence[URLPattern], *, root: str) -> dict[str, Any]:
     """``root`` is the path at which the host has included the API."""
-    from workflows.api.urls import urlpatterns
-
     with _LOCK, patched_settings({**_SETTINGS, "SCHEMA_PATH_PREFIX_INSERT": root}):
-        generator: Any = _Generator(patterns=urlpatterns)  # type: ignore[no-untyped-call]
+        generator: Any = _Generator(patterns=endpoints)  # type: ignore[no-untyped-call]
         return dict(generator.get_schema(request, public=True))

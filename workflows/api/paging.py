@@ -9,6 +9,7 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from types import SimpleNamespace
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -19,9 +20,10 @@ from rest_framework.request import Request
 from rest_framework.utils.urls import replace_query_param
 
 from workflows import clock
-from workflows.api.shapes import Arguments, Shape, Text
+from workflows.api.arguments import Arguments, Text
 from workflows.exceptions import InvalidInput
 from workflows.graph.values import as_text, vet_text
+from workflows.reading.shapes import Shape
 
 
 class Paged(Arguments):
@@ -51,7 +53,7 @@ class Pager:
 
     def page(
         self, parts: Sequence[QuerySet[Any]], show: Callable[[list[Any]], Any]
-    ) -> dict[str, Any]:
+    ) -> SimpleNamespace:
         """A page of the union of ``parts``. Each is read by its own index, which no database
         manages for the same conditions joined by OR."""
         backwards, place = self._read(parts[0].model)
@@ -70,11 +72,11 @@ class Pager:
         more, rows = len(rows) > self.size, rows[: self.size]
         onward = self._link(backwards, self._place(rows[-1])) if more else None
         back = self._link(not backwards, self._place(rows[0]) if rows else []) if place else None
-        return {
-            "next": back if backwards else onward,
-            "previous": onward if backwards else back,
-            "results": show(rows[::-1] if backwards else rows),
-        }
+        return SimpleNamespace(
+            next=back if backwards else onward,
+            previous=onward if backwards else back,
+            results=show(rows[::-1] if backwards else rows),
+        )
 
     def _beyond(self, place: list[Any], way: str) -> Q:
         found = Q()

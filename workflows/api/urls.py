@@ -4,8 +4,7 @@ from workflows.api import approvals, definitions, delegations, docs, events, run
 
 app_name = "api"
 
-urlpatterns = [
-    path("", docs.Index.as_view(), name="index"),
+_endpoints = [
     path("runs/", runs.Runs.as_view(), name="runs"),
     path("runs/<id>/", runs.OneRun.as_view(), name="run"),
     path("runs/<id>/history/", runs.History.as_view(), name="history"),
@@ -27,8 +26,13 @@ urlpatterns = [
     path("delegations/<int:number>/", delegations.OneDelegation.as_view(), name="delegation"),
     path("definitions/", definitions.Definitions.as_view(), name="definitions"),
     path("definitions/<path:name>/", definitions.OneDefinition.as_view(), name="definition"),
-    path("schema/", docs.Schema.as_view(), name="schema"),
-    path("docs/", docs.Docs.as_view(), name="docs"),
+]
+
+urlpatterns = [
+    path("", docs.Index.as_view(), name="index"),
+    *_endpoints,
+    path("schema/", docs.Schema.as_view(endpoints=_endpoints), name="schema"),
+    path("docs/", docs.Docs.as_view(endpoints=_endpoints), name="docs"),
     re_path(r"^docs/(?P<file>[\w.-]+)$", docs.asset, name="asset"),
     re_path(r"", docs.Missing.as_view()),
 ]

@@ -1,1 +1,1 @@
-"""Who may decide and why not; when votes settle a request; who may see and act on a run."""
+"""Approval requests: who may decide one, who takes part in it, and where they decide."""

@@ -5,11 +5,11 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from workflows import clock, conf
-from workflows.approvals import people
-from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
 from workflows.exceptions import Conflict, NotFound
 from workflows.models import Run, Wait
+from workflows.people.directory import holders_of
+from workflows.people.persons import Person
 
 
 def path_for(wait: Wait, person: Person) -> str:
@@ -39,7 +39,7 @@ def verify(token: str) -> tuple[Request, Person]:
     closed = Conflict(_("This request no longer needs your decision."), code="closed")
     if wait is None:
         raise closed
-    request, person = Request.load(wait.run, wait), people.load_address(address)
+    request, person = Request.load(wait.run, wait), holders_of([address])[0]
     if vote := request.vote_of(person):
         message = _("Your decision has been recorded: %s.") % vote.get_verdict_display()
         raise Conflict(message, code="already_voted")

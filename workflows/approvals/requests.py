@@ -1,26 +1,31 @@
 """An approval request with all that its rules need, and the count of who can still vote."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from workflows.approvals import people
-from workflows.approvals.people import Person
 from workflows.db.tables import table
 from workflows.graph import schema
+from workflows.graph.values import digest
 from workflows.models import Approver, Decision, Run, Wait
 from workflows.models.approvals import Role
 from workflows.models.nodes import node_of
+from workflows.people.directory import Directory
+from workflows.people.persons import Person
+from workflows.people.principals import Kind, Principal
 
-Directory = Callable[[str], list[Person]]
+_BARS = (Role.REQUESTER, Role.EXCLUDED, Role.UPSTREAM, Role.OPERATOR)  # the first is given as why
+_SETS_OF_PEOPLE = (Kind.GROUP, Kind.GROUP_NAME, Kind.PERMISSION)
 
 
 @dataclass
 class Request:
     run: Run
     wait: Wait
-    approvers: list[Approver] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
+    # For each role, those who have it, in the order in which they were named.
+    roles: dict[str, dict[Principal, None]] = field(default_factory=lambda: defaultdict(dict))
 
     @classmethod
     def load_many(
@@ -28,14 +33,11 @@ class Request:
     ) -> list[Self]:
         """In two queries, however many there are. ``named``: their approvers, if already read."""
         requests = {wait.id: cls(run, wait) for run, wait in pairs}
-        approvers, decisions = table(Approver), table(Decision)
-        if named is None:
-            named = approvers.having("wait_id", requests)
-        for approver in named:
-            if approver.wait_id in requests:
-                requests[approver.wait_id].approvers.append(approver)
+        for row in table(Approver).having("wait_id", requests) if named is None else named:
+            if row.wait_id in requests:
+                requests[row.wait_id].add(Principal(row.principal), row.role)
         if voted := [key for key, request in requests.items() if request._has_votes]:
-            found = decisions.having("wait_id", voted)
+            found = table(Decision).having("wait_id", voted)
             for decision in sorted(found, key=lambda decision: decision.at):
                 requests[decision.wait_id].decisions.append(decision)
         return list(requests.values())
@@ -43,6 +45,12 @@ class Request:
     @classmethod
     def load(cls, run: Run, wait: Wait) -> Self:
         return cls.load_many([(run, wait)])[0]
+
+    def add(self, principal: Principal, role: str) -> bool:
+        """Returns whether it is new, and so has yet to be stored."""
+        is_new = principal not in self.roles[role]
+        self.roles[role][principal] = None
+        return is_new
 
     @property
     def _has_votes(self) -> bool:
@@ -53,17 +61,22 @@ class Request:
         return self.run.graph.approvals[node_of(self.wait.node)]
 
     @property
-    def named(self) -> list[str]:
-        return [each.principal for each in self.approvers if each.role == Role.APPROVER]
+    def named(self) -> list[Principal]:
+        return list(self.roles[Role.APPROVER])
+
+    @property
+    def principals(self) -> list[Principal]:
+        """Whoever is named or barred."""
+        return [principal for some in self.roles.values() for principal in some]
 
     def names(self, person: Person) -> bool:
-        return not person.principals.isdisjoint(self.named)
+        return not self.roles[Role.APPROVER].keys().isdisjoint(person.principals)
 
-    def bar(self, person: Person) -> str | None:
+    def bar(self, person: Person) -> Role | None:
         """The role that keeps this person from deciding, if any."""
         known_as = person.principals | person.aliases
-        bars = (each for each in self.approvers if each.role != Role.APPROVER)
-        return next((each.role for each in bars if each.principal in known_as), None)
+        bars = (role for role in _BARS if not self.roles[role].keys().isdisjoint(known_as))
+        return next(bars, None)
 
     def vote_of(self, person: Person) -> Decision | None:
         """The vote that this person cast, or that was cast for them."""
@@ -78,24 +91,20 @@ class Request:
             and not (self.bar(person) or self.vote_of(person))
         )
 
-    def still_to_vote(self, directory: Directory = people.named_by) -> list[Person]:
-        found: dict[str, Person] = {}
-        # A bar on one account needs no lookup: each person already carries their own key.
-        lookups = [
-            each.principal
-            for each in self.approvers
-            if each.role == Role.APPROVER or not each.principal.startswith(("user", "email"))
-        ]
-        for principal in lookups:
-            for person in directory(principal):
+    def still_to_vote(self, directory: Directory) -> list[Person]:
+        # A bar on one person needs no lookup: each already carries their own key and names.
+        barred_sets = [each for each in self.principals if each.kind in _SETS_OF_PEOPLE]
+        found: dict[Principal, Person] = {}
+        for principal, members in directory.members([*self.named, *barred_sets]).items():
+            for person in members:
                 known = found.get(person.key, person)
                 found[person.key] = replace(known, principals=known.principals | {principal})
         seated = {key: person for key, person in found.items() if self.has_seat(person)}
         # Somebody named both by account and by address has one vote, and is counted once.
         return [
             person
-            for person in seated.values()
-            if person.has_account or person.aliases.isdisjoint(seated)
+            for key, person in seated.items()
+            if person.has_account or seated.keys().isdisjoint(person.aliases - {key})
         ]
 
     def settlement(self) -> str | None:
@@ -105,7 +114,12 @@ class Request:
         if wait.approvals >= quorum:
             return Wait.Status.APPROVED
         if self.decisions[-1].verdict == Decision.Verdict.REJECTED and (
-            self.node.veto or wait.approvals + len(self.still_to_vote()) < quorum
+            self.node.veto or wait.approvals + len(self.still_to_vote(Directory())) < quorum
         ):
             return Wait.Status.REJECTED
         return None
+
+
+def fingerprint(wait: Wait) -> str:
+    """Binds a decision to the request that was read. What a request shows never changes."""
+    return digest([wait.id, wait.values_number])

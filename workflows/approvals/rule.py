@@ -6,17 +6,21 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from workflows import clock
-from workflows.approvals import naming, people
-from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
-from workflows.exceptions import Conflict, NotAllowed, WorkflowError
-from workflows.models import Delegation, Wait
+from workflows.exceptions import Conflict, NotAllowed
+from workflows.models import Approver, Decision, Wait
 from workflows.models.approvals import Role
+from workflows.models.waits import WaitQuerySet
+from workflows.people import permissions, persons
+from workflows.people.directory import Directory, labels
+from workflows.people.permissions import Away
+from workflows.people.persons import Person
+from workflows.people.principals import Principal
 
 _BARS = {
     Role.REQUESTER.value: gettext_lazy("You cannot decide this request because you submitted it."),
@@ -41,14 +45,8 @@ def voter_for(request: Request, person: Person, now: datetime) -> Person:
 
     Raises ``Conflict`` if the request is closed or they have voted, else ``NotAllowed``.
     """
-    wait = request.wait
-    if not wait.is_open:
-        message = _CLOSED[wait.status] % {"name": wait.closed_by}
-        if wait.closed_by and wait.status == Wait.Status.CANCELLED:
-            message = _("%(name)s has cancelled this request.") % {"name": wait.closed_by}
-        raise Conflict(message, code="closed")
-    if wait.is_late(now):
-        raise Conflict(str(_CLOSED[Wait.Status.TIMED_OUT.value]), code="closed")
+    if refusal := why_closed(request.wait, now):
+        raise refusal
     if not person.is_active:
         raise NotAllowed(_("Only an active account can decide a request."), code="inactive")
     if vote := request.vote_of(person):
@@ -56,39 +54,81 @@ def voter_for(request: Request, person: Person, now: datetime) -> Person:
         own = vote.actor == person.key
         raise Conflict(_("You have already voted.") if own else message, code="already_voted")
     if bar := request.bar(person):
-        raise NotAllowed(f"{_BARS[bar]} {_who_can(request)}", code=bar)
+        raise NotAllowed(f"{_BARS[bar.value]} {_who_can(request)}", code=bar.value)
     if request.has_seat(person):
         return person
-    for workflow, away in delegators(person, now):
-        if workflow in ("", request.run.workflow) and request.has_seat(away):
-            return away
+    for away in permissions.delegators(person, now):
+        if _may_act_for(request, away):
+            return away.person
     raise NotAllowed(_("You are not an approver of this request."), code="not_approver")
 
 
-def refusal(request: Request, user: Any) -> WorkflowError | None:
-    """Why this user, or ``Person``, cannot decide the request now; ``None`` if they can."""
-    try:
-        voter_for(request, people.load(user), clock.now())
-    except WorkflowError as error:
-        return error
-    return None
+def why_closed(wait: Wait, now: datetime) -> Conflict | None:
+    if wait.is_open and not wait.is_late(now):
+        return None
+    message = _CLOSED[Wait.Status.TIMED_OUT.value if wait.is_open else wait.status]
+    if wait.closed_by and wait.status == Wait.Status.CANCELLED:
+        message = gettext_lazy("%(name)s has cancelled this request.")
+    return Conflict(message % {"name": wait.closed_by}, code="closed")
 
 
-def delegators(person: Person, now: datetime) -> list[tuple[str, Person]]:
-    """Those for whom this person may act now, each with the workflow that it is limited to."""
-    if not person.has_account:
+def deciders(request: Request, now: datetime) -> list[Person]:
+    """Everyone for whom ``voter_for`` has an answer, by name."""
+    if why_closed(request.wait, now):
         return []
-    pk: Any = person.key.removeprefix("user:")
-    current = Delegation.objects.filter(Q(ends=None) | Q(ends__gt=now), to=pk, starts__lte=now)
-    found = [(each.workflow, people.load(each.user)) for each in current.select_related("user")]
-    return [(workflow, away) for workflow, away in found if away.is_active]
+    voters = {person.key: person for person in request.still_to_vote(Directory())}
+    standing_in = permissions.delegates(voters, request.run.workflow, now)
+    for person in persons.load_many([user for users in standing_in.values() for user in users]):
+        if person.is_active and not (request.bar(person) or request.vote_of(person)):
+            voters.setdefault(person.key, person)
+    return sorted(voters.values(), key=lambda person: (person.name, person.key))
+
+
+def inbox(user: Any) -> WaitQuerySet:
+    """The requests that this user can decide now, oldest first: exactly those ``approve`` takes."""
+    person, now = persons.load(user), clock.now()
+    if not person.is_active:
+        return Wait.objects.none()
+    delegators = permissions.delegators(person, now)
+    everyone = person.principals.union(*(away.person.principals for away in delegators))
+    waits = Wait.objects.open().approvals().filter(_named(everyone), _free(person))
+    if delegators:
+        seats = _named(person.principals)
+        for other, delegation in delegators:
+            seats |= _named(other.principals) & _free(other) & delegation.limit("run__workflow")
+        waits = waits.filter(seats)
+    return waits.filter(Q(deadline=None) | Q(deadline__gt=now)).order_by("opened_at", "id")
+
+
+def bars_on(person: Person, wait: OuterRef) -> QuerySet[Approver]:
+    known_as = person.principals | person.aliases
+    return Approver.objects.filter(wait=wait, principal__in=known_as).exclude(role=Role.APPROVER)
+
+
+def _may_act_for(request: Request, away: Away) -> bool:
+    return away.delegation.covers(request.run.workflow) and request.has_seat(away.person)
+
+
+def _named(principals: frozenset[Principal]) -> Q:
+    rows = Approver.objects.filter(principal__in=principals, role=Role.APPROVER, current=True)
+    return Q(id__in=rows.values("wait_id"))
+
+
+def _free(person: Person) -> Q:
+    """Neither barred nor already counted."""
+    keys = {person.key, *person.aliases}
+    votes = Decision.objects.filter(Q(actor__in=keys) | Q(voter__in=keys), wait=OuterRef("id"))
+    # As one union, PostgreSQL tests these row by row. As two joins, it would start parallel
+    # workers for a long inbox, which takes ten times longer than reading a page of it.
+    barred = bars_on(person, OuterRef("id")).values("wait_id")
+    return Q(~Exists(barred.union(votes.order_by().values("wait_id"), all=True)))
 
 
 def _who_can(request: Request) -> str:
-    count = len(request.still_to_vote())
+    count = len(request.still_to_vote(Directory()))
     if not count:
         return _("Nobody else can yet.")
-    values = {"count": count, "names": ", ".join(map(naming.label, request.named[:5]))}
+    values = {"count": count, "names": ", ".join(labels(request.named[:5]).values())}
     return (
         ngettext("%(count)d other (%(names)s) can.", "%(count)d others (%(names)s) can.", count)
         % values

@@ -1,19 +1,21 @@
 """Declared fields as Django form fields: one validation for pages, REST and Python."""
 
 from collections.abc import Iterator, Mapping
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.core.serializers.json import DjangoJSONEncoder
 from django.core.validators import MaxValueValidator, MinValueValidator
-from django.utils.html import escape
+from django.utils import timezone
+from django.utils.html import escape, format_html
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from workflows.exceptions import InvalidInput, Problem
-from workflows.graph.schema import FormField
+from workflows.graph.schema import FieldType, FormField
 from workflows.graph.spelling import suggest
 from workflows.graph.values import vet
 
@@ -25,6 +27,15 @@ _ACCEPTS: dict[str, Any] = {
     "boolean": bool,
     "date": date,
     "datetime": date,
+}
+_TYPES: dict[type, FieldType] = {
+    str: "text",
+    bool: "boolean",
+    int: "integer",
+    float: "decimal",
+    Decimal: "decimal",
+    date: "date",
+    datetime: "datetime",
 }
 
 
@@ -96,8 +107,43 @@ def _make(field: FormField, options: dict[str, Any]) -> forms.Field:
     return kinds[field.type](**options)
 
 
-def form_fields(fields: Mapping[str, FormField]) -> dict[str, forms.Field]:
-    return {name: form_field(name, field) for name, field in fields.items()}
+class FieldsForm(forms.Form):
+    """The fields that a workflow declares: a decision's, or the input's."""
+
+    def __init__(
+        self,
+        declared: Mapping[str, FormField] | None,
+        values: Mapping[str, Any] | None,
+        data: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(data, initial={k: v for k, v in (values or {}).items() if v is not None})
+        if declared is None:  # any object is allowed, so offer the values that it has
+            declared = {
+                name: FormField(type=_TYPES.get(type(value), "json"), required=False)
+                for name, value in (values or {}).items()
+            }
+        self.fields = {name: form_field(name, field) for name, field in declared.items()}
+        for name, field in self.fields.items():
+            if isinstance(field, forms.JSONField):
+                field.encoder = DjangoJSONEncoder
+            elif isinstance(field, forms.DateTimeField):
+                zone = _("Time zone: %s.") % timezone.get_current_timezone_name()
+                field.help_text = format_html("{} {}", field.help_text, zone)
+            elif declared[name].type == "text" and _is_long(str(self.initial.get(name, ""))):
+                field.widget = forms.Textarea({"rows": 6})
+
+    def clean(self) -> dict[str, Any]:
+        # A widget drops seconds, types and line endings. What was not edited stays as it was.
+        for name in self.cleaned_data.keys() & self.initial.keys():
+            field, typed = self.fields[name], str(self[name].data or "")
+            shown = field.widget.format_value(field.prepare_value(self.initial[name]))
+            if isinstance(shown, str) and shown.splitlines() == typed.splitlines():
+                self.cleaned_data[name] = self.initial[name]
+        return self.cleaned_data
+
+
+def _is_long(text: str) -> bool:
+    return len(text) > 60 or "\n" in text
 
 
 def clean(fields: Mapping[str, FormField] | None, data: Any, what: str) -> dict[str, Any]:

@@ -1,20 +1,28 @@
 """The handlers and workflows that this process's code has defined. Nothing stored is imported."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from workflows.authoring.context import Context
 from workflows.exceptions import DefinitionError, Problem
+from workflows.graph.structure import Graph
 from workflows.graph.values import vet_text
-
-if TYPE_CHECKING:
-    from workflows.authoring.builder import Workflow
 
 Handler = Callable[[Context], Any]
 H = TypeVar("H", bound=Handler)
 
+
+class Defined(Protocol):
+    """A workflow that is written in Python."""
+
+    @property
+    def document(self) -> dict[str, Any]: ...
+    @property
+    def graph(self) -> Graph: ...
+
+
 handlers: dict[str, Handler] = {}
-workflows: dict[str, "Workflow"] = {}
+workflows: dict[str, Defined] = {}
 
 
 def handler(name: str) -> Callable[[H], H]:

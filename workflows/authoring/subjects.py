@@ -10,6 +10,7 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.contrib.auth import get_user_model
+from django.core.exceptions import ValidationError
 from django.db import DEFAULT_DB_ALIAS, connections, router
 from django.db.models import Manager, Model
 from django.db.models.fields.files import FieldFile
@@ -74,9 +75,27 @@ class Copy:
                 found[value] = key
         return found
 
+    def renames_in(self, other: "Copy") -> dict[str, str]:
+        """For each of these users who is in the other copy too, their username there."""
+        names = {key: name for name, key in other.accounts.items()}
+        return {name: names[key] for name, key in self.accounts.items() if key in names}
+
     def _identity(self, name: str) -> Any:
         key = self.keys.get(name, (self.values or {}).get(name))
         return key["sha256"] if name in self.keys and isinstance(key, dict) else key
+
+
+def copy_in(values: Any) -> Copy:
+    """The copy that a ``Run`` has, or that one of its ``PastValues`` keeps."""
+    return Copy(values.subject_values, values.subject_keys or {})
+
+
+def find(subject: Subject, key: str) -> Model | None:
+    """As ``load``, for a key that a caller gave."""
+    try:
+        return load(subject, key)
+    except (ValueError, ValidationError):
+        return None
 
 
 def load(subject: Subject, pk: Any, *, lock: bool = False) -> Model | None:

@@ -17,6 +17,7 @@ from workflows import conf
 from workflows.graph import durations, limits
 from workflows.graph.spelling import suggest
 from workflows.notifications.happenings import KINDS, TO_APPROVERS, TO_OPERATORS, TO_REQUESTER
+from workflows.people.principals import FIXED, Principal
 
 _MAILED = (*TO_APPROVERS, *TO_REQUESTER, *TO_OPERATORS)
 _KEYS = ("URL", "SECRET", "FORMAT", "HAPPENINGS", "WORKFLOWS")
@@ -58,11 +59,16 @@ def mail(place: str, value: Any) -> Iterator[CheckMessage]:
 
 def operators(place: str, value: Any) -> Iterator[CheckMessage]:
     for each in value if is_list(value) else [value]:
-        kind, _colon, name = each.partition(":") if isinstance(each, str) else ("", "", "")
-        needs = {"user": "", "group": "", "perm": ".", "email": "@"}.get(kind)
-        if needs is None or not name.strip() or needs not in name:
+        if not _names_people(each):
             hint = 'Write "user:NAME", "group:NAME", "perm:APP.CODENAME" or "email:ADDRESS".'
             yield Error(f"{place} names nobody with {each!r}.", hint=hint, id="workflows.E018")
+
+
+def _names_people(text: Any) -> bool:
+    try:
+        return isinstance(text, str) and Principal.written(text).kind in FIXED
+    except ValueError:
+        return False
 
 
 def webhooks(place: str, value: Any) -> Iterator[CheckMessage]:

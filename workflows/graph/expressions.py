@@ -15,9 +15,12 @@ import simpleeval
 from workflows.graph import durations, limits
 from workflows.graph.values import as_text, scrub
 
+Reading = tuple[str, str | None]  # a variable, and its field; None for all of it
+
 VARIABLES = ("input", "subject", "results", "requester", "item")
 CONSTANTS = {"true": True, "false": False, "null": None}
 PLACEHOLDER = re.compile(rf"\{{((?:{'|'.join(VARIABLES)})\b[^{{}}]*)\}}")
+_LOOKUPS = (ast.Attribute, ast.Subscript)
 _IDENTITY: dict[type, ast.cmpop] = {ast.Eq: ast.Is(), ast.NotEq: ast.IsNot()}
 
 
@@ -211,6 +214,23 @@ def parse(source: str) -> ast.expr:
             if is_null(node.comparators[-1]):
                 node.ops[-1] = _IDENTITY.get(type(node.ops[-1]), node.ops[-1])
     return tree
+
+
+def key_of(part: ast.AST) -> str | None:
+    """The ``key`` of ``x.key`` or ``x["key"]``."""
+    if isinstance(part, ast.Attribute):
+        return part.attr
+    key = getattr(part.slice, "value", None) if isinstance(part, ast.Subscript) else None
+    return key if isinstance(key, str) else None
+
+
+@lru_cache(maxsize=4096)
+def readings(source: str) -> frozenset[Reading]:
+    """What the expression reads."""
+    parts = list(ast.walk(parse(source)))
+    keys = {part.value: key_of(part) for part in parts if isinstance(part, _LOOKUPS)}
+    names = (part for part in parts if isinstance(part, ast.Name) and part.id in VARIABLES)
+    return frozenset((name.id, keys.get(name)) for name in names)
 
 
 def evaluate(source: str, scope: Mapping[str, Any]) -> Any:

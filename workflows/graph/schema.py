@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from enum import Enum, auto
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
@@ -16,9 +17,7 @@ from pydantic import (
 )
 
 from workflows.graph import durations, limits
-
-PEOPLE_KINDS = ("user", "group", "perm", "from", "call", "email")
-
+from workflows.people.principals import Kind, Principal
 
 FieldType = Literal[
     "text", "integer", "decimal", "boolean", "date", "datetime", "email", "url", "choice", "json"
@@ -43,18 +42,10 @@ def _positive(duration: timedelta) -> timedelta:
 
 
 def _person(text: str) -> str:
-    kind, _, value = text.partition(":")
-    value = value.strip()
-    if kind not in PEOPLE_KINDS or not value:
-        kinds = ", ".join(f"{kind}:" for kind in PEOPLE_KINDS)
-        raise ValueError(f'"{text}" names nobody. Start it with one of {kinds}, as in "user:ana".')
-    if kind == "perm" and "." not in value:
-        raise ValueError(f'write "{text}" as "perm:app_label.codename".')
-    if kind == "email" and ("@" not in value or len(value.split()) > 1):
-        raise ValueError(f'"{value}" is not a mail address.')
-    if kind != "from" and len(value) > limits.NAME:
+    principal = Principal.written(text)
+    if principal.kind != Kind.EXPRESSION and len(principal.value) > limits.NAME:
         raise ValueError(f"is longer than the limit of {limits.NAME} characters.")
-    return f"{kind}:{value}"
+    return Principal.tidy(text)
 
 
 def _quorum(value: Any) -> Any:
@@ -227,15 +218,16 @@ class Approval(Repeatable):
     escalate_after: Interval | None = None
     escalate_to: People = []
 
-    @property
-    def people(self) -> dict[str, list[str]]:
-        return {name: getattr(self, name) for name in ("approvers", "exclude", "escalate_to")}
+    @cached_property
+    def people(self) -> dict[str, list[Principal]]:
+        options = ("approvers", "exclude", "escalate_to")
+        return {name: [*map(Principal.written, getattr(self, name))] for name in options}
 
-    @property
+    @cached_property
     def calls(self) -> list[str]:
         """The handlers that must run before the request can open."""
         named = (each for people in self.people.values() for each in people)
-        return [each.removeprefix("call:") for each in named if each.startswith("call:")]
+        return [each.value for each in named if each.kind == Kind.HANDLER]
 
     def is_redone_after(self, change: Change) -> bool:
         return change == Change.NEW_ROUND

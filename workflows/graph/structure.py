@@ -11,6 +11,10 @@ from workflows.graph.schema import NODE_TYPES, Approval, Change, Child, Event, H
 from workflows.graph.statuses import BAD_ENDINGS
 from workflows.graph.values import encode
 
+# Of a stored version. Changing what an option means, or its default, takes a new one, which must
+# then go into the digest: the same document would no longer be the same version.
+FORMAT = 1
+
 
 @dataclass(frozen=True, slots=True)
 class Edge:
@@ -60,6 +64,12 @@ class Graph:
         """The canonical form: however a definition is spelled, equal content is equal here."""
         nodes = {name: node.model_dump(exclude_defaults=True) for name, node in self.nodes.items()}
         return {**self.header.model_dump(exclude_defaults=True), "nodes": nodes}
+
+    @property
+    def whole_document(self) -> dict[str, Any]:
+        """The stored form, which leaves nothing to a default."""
+        nodes = {name: node.model_dump() for name, node in self.nodes.items()}
+        return {**self.header.model_dump(), "nodes": nodes}
 
     @cached_property
     def digest(self) -> str:

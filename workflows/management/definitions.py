@@ -1,6 +1,8 @@
 """``validate``, ``publish``, ``schema`` and ``graph``: the commands on definitions."""
 
-from contextlib import suppress
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -15,7 +17,6 @@ from workflows.engine.commands import definitions
 from workflows.engine.core.versions import current_graph
 from workflows.exceptions import DefinitionError, Problem
 from workflows.graph import documents, drawing, json_schema, limits
-from workflows.graph.validation import without_collecting
 from workflows.management.arguments import Add, Options, read_file, where
 from workflows.management.terminal import Terminal, printable
 from workflows.models import Definition
@@ -86,7 +87,19 @@ def _read(path: str) -> _File:
     return file
 
 
-@without_collecting()
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A large definition is many objects and no garbage. Looking for some adds half to the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collecting()
 def _checked(paths: list[str]) -> list[_File]:
     files = [_read(path) for path in dict.fromkeys(paths)]
     first = {file.name: file for file in reversed(files) if file.name}

@@ -5,13 +5,10 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from django.contrib.auth import get_user_model
-from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from workflows.engine import reading
 from workflows.engine.commands.events import send_event
 from workflows.engine.commands.start import start
 from workflows.engine.core import due
@@ -22,6 +19,8 @@ from workflows.management.arguments import Add, Options, read_value, where
 from workflows.management.terminal import Terminal, as_json, one_line
 from workflows.models.nodes import NODE_STATUSES, node_of
 from workflows.models.runs import RunStatus
+from workflows.people.directory import find_account
+from workflows.reading import public
 
 _EXAMPLES = {
     "integer": "1500",
@@ -74,18 +73,16 @@ def start_run(terminal: Terminal, options: Options) -> None:
             faults.append(one_line(fault))
         message = "\n".join([_("The input is not valid."), *faults])
         raise InvalidInput(message, code=error.code, fields=error.fields) from None
-    terminal.answer(reading.describe(run), str(run.id))
+    terminal.answer(public.describe(run), str(run.id))
     terminal.note(due.missing_worker(run))
 
 
 def _user(username: str | None) -> Any:
     if username is None:
         return None
-    users: Any = get_user_model()._default_manager
-    try:
-        return users.get_by_natural_key(vet_text(username, _("The username"), 255))
-    except (ObjectDoesNotExist, ValidationError, ValueError):
-        raise NotFound(_('There is no user "%s".') % username) from None
+    if user := find_account(vet_text(username, _("The username"), 255)):
+        return user
+    raise NotFound(_('There is no user "%s".') % username)
 
 
 def _declare_send(add: Add) -> None:
@@ -123,7 +120,7 @@ def _declare_show(add: Add) -> None:
 
 
 def show(terminal: Terminal, options: Options) -> None:
-    run = reading.describe(options["run"])
+    run = public.describe(options["run"])
     if terminal.json:
         terminal.data(run)
     else:

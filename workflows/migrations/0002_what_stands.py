@@ -26,6 +26,7 @@ class Migration(migrations.Migration):
                 ('number', models.PositiveIntegerField()),
                 ('input', workflows.models.fields.DataField(editable=False, null=True)),
                 ('subject_values', workflows.models.fields.DataField(editable=False, null=True)),
+                ('subject_keys', workflows.models.fields.DataField(editable=False, null=True)),
             ],
             options={
                 'default_permissions': (),

@@ -1,4 +1,8 @@
-from django.db import migrations
+"""The columns for people as keys, and for versions that are stored whole."""
+
+from django.db import migrations, models
+
+from workflows.models.fields import DataField, ExactField
 
 
 class Migration(migrations.Migration):
@@ -7,4 +11,12 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AlterModelTable("notice", "workflows_notice"),
         migrations.RenameModel("Notice", "RunMessage"),
+        migrations.AddField("runmessage", "departure", DataField(editable=False, null=True)),
+        migrations.AddField("run", "names", DataField(editable=False, null=True)),
+        migrations.AddField(
+            "definitionversion", "format", models.PositiveSmallIntegerField(default=1)
+        ),
+        migrations.AddField(
+            "definitionversion", "publisher", ExactField(max_length=255, null=True)
+        ),
     ]

@@ -1,10 +1,10 @@
 """Who may decide a request, and who did.
 
-People are stored as *principals*: ``user:PK``, ``group:NAME``, ``perm:APP.CODENAME``,
-``email:ADDRESS``, or ``username:NAME`` for an account that did not exist when the request opened
-(``nobody:NAME`` if no later account may take its place).
-Being text, they hold any kind of primary key and outlive the account.
+People are stored as the text of a ``people.principals.Principal``, which holds any kind of primary
+key and outlives the account.
 """
+
+from datetime import datetime
 
 from django.conf import settings
 from django.db import models
@@ -98,6 +98,14 @@ class Decision(models.Model):
         return bool(self.actor != self.voter)
 
 
+class DelegationQuerySet(models.QuerySet["Delegation"]):
+    def unended(self, now: datetime) -> "DelegationQuerySet":
+        return self.filter(models.Q(ends=None) | models.Q(ends__gt=now))
+
+    def in_force(self, now: datetime) -> "DelegationQuerySet":
+        return self.unended(now).filter(starts__lte=now)
+
+
 class Delegation(models.Model):
     """``to`` may decide for ``user`` between two times. It does not chain."""
 
@@ -111,6 +119,8 @@ class Delegation(models.Model):
     ends = models.DateTimeField(_("until"), null=True, blank=True)
     workflow = ExactField(_("workflow"), max_length=limits.NAME, blank=True)  # blank: all
 
+    objects = DelegationQuerySet.as_manager()
+
     class Meta:
         verbose_name = _("delegation")
         verbose_name_plural = _("delegations")
@@ -118,3 +128,10 @@ class Delegation(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user} → {self.to}"
+
+    def covers(self, workflow: str) -> bool:
+        return self.workflow in ("", workflow)
+
+    def limit(self, column: str) -> models.Q:
+        """``covers``, as a filter on a column that holds a workflow's name."""
+        return models.Q(**{column: self.workflow}) if self.workflow else models.Q()

@@ -1,11 +1,11 @@
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from workflows import clock
 from workflows.graph import limits
-from workflows.graph.structure import Graph
+from workflows.graph.structure import FORMAT, Graph
 from workflows.models.fields import DataField, ExactField
 
 
@@ -33,9 +33,11 @@ class DefinitionVersion(models.Model):
     digest = models.CharField(max_length=32, primary_key=True)
     definition = models.ForeignKey(Definition, models.PROTECT, related_name="versions")
     number = models.PositiveIntegerField(_("version"))
-    document = DataField()
+    document = DataField()  # with every option, so that no later default changes a live run
+    format = models.PositiveSmallIntegerField(default=FORMAT)
     published_at = models.DateTimeField(_("published"), default=clock.now)
     published_by = models.TextField(_("published by"), blank=True)
+    publisher = ExactField(max_length=255, null=True)  # their key
 
     class Meta:
         verbose_name = _("version")
@@ -47,7 +49,7 @@ class DefinitionVersion(models.Model):
     def __str__(self) -> str:
         return f"{self.graph.name} v{self.number}"
 
-    @property
+    @cached_property
     def graph(self) -> Graph:
         return graph_of(self.digest)
 
@@ -55,4 +57,9 @@ class DefinitionVersion(models.Model):
 @lru_cache(maxsize=128)
 def graph_of(digest: str) -> Graph:
     """A digest names its content, so this cache is never stale."""
-    return Graph.load(DefinitionVersion.objects.get(pk=digest).document)
+    version = DefinitionVersion.objects.get(pk=digest)
+    if version.format > FORMAT:
+        raise LookupError(f"Only a newer release can read format {version.format} of a workflow.")
+    graph = Graph.load(version.document)
+    graph.digest = digest
+    return graph

@@ -128,6 +128,7 @@ class Run(models.Model):
     instructions = DataField()  # those that no worker has followed yet
     needs = ExactField(max_length=limits.NAME, null=True)  # a handler that the last worker lacked
     child_versions = DataField()  # by workflow, the version on which its child runs start
+    names = DataField()  # the keys that its approvers' names were bound to: see `people.naming`
     rewinds = models.PositiveSmallIntegerField(null=True)  # how often it took work back by itself
     obstacle = models.TextField(null=True)  # why it can go no further
     start_digest = models.CharField(max_length=32, null=True)  # what an idempotent start asked
@@ -169,6 +170,10 @@ class Run(models.Model):
         return self.ended_at is not None
 
     @property
+    def sent_back(self) -> bool:
+        return self.stage == Stage.SENT_BACK
+
+    @property
     def outermost(self) -> "Run":
         return self if self.root_id is None or self.root is None else self.root
 
@@ -183,6 +188,7 @@ class PastValues(models.Model):
     number = models.PositiveIntegerField()
     input = DataField()
     subject_values = DataField()
+    subject_keys = DataField()
 
     class Meta:
         default_permissions = ()
@@ -197,6 +203,7 @@ class RunMessage(models.Model):
     run_id = models.UUIDField(null=True)  # a root
     instruction = DataField()  # for that run
     address = ExactField(max_length=255, null=True)  # or: match the events and waits here
+    departure = DataField()  # or: recount the requests that name these people
     due_at = models.DateTimeField(db_index=True)
 
     class Meta:

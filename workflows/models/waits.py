@@ -41,6 +41,11 @@ class WaitQuerySet(models.QuerySet["Wait"]):
     def approvals(self) -> "WaitQuerySet":
         return self.filter(kind=WaitKind.APPROVAL)
 
+    def latest_by_node(self) -> dict[str, "Wait"]:
+        """Of one run's waits."""
+        waits = self.order_by("revision", "opened_at").only("run", "node", "status")
+        return {wait.node: wait for wait in waits}
+
 
 class Wait(models.Model):
     """What a paused node waits for. It closes once, under its root's lock."""

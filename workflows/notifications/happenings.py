@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args
 
 from django.utils.translation import gettext_lazy as _
 
-from workflows.approvals.people import Person
 from workflows.models import Decision, Delivery, Run, Wait
+from workflows.people.persons import Person
 
 Kind = Literal[
     "approval_requested",

@@ -1,16 +1,28 @@
-"""Writes a delivery as a mail, and hands it to Django's mail backend."""
+"""Writes a delivery as a mail, if there is still anything to tell, and hands it to Django."""
 
 from contextlib import suppress
 from typing import Any
 
 from django.core import mail
+from django.core.exceptions import ImproperlyConfigured
 from django.template.loader import render_to_string
 from django.utils.text import Truncator
+from django.utils.translation import gettext as _
 
-from workflows.models import Delivery
-from workflows.notifications import contents, recipients
+from workflows import clock
+from workflows.approvals import links, rule
+from workflows.approvals.requests import Request
+from workflows.exceptions import WorkflowError
+from workflows.models import Decision, Delivery, Run, Wait
+from workflows.notifications import happenings, recipients
+from workflows.notifications.happenings import TO_APPROVERS
+from workflows.people.persons import Person
+from workflows.reading import display, history, requests
+from workflows.reading.display import Snapshot, Value
 
 TIMEOUT = 15  # seconds. Django's default is to wait for ever.
+
+Context = dict[str, Any]
 
 
 class Mailer:
@@ -21,7 +33,7 @@ class Mailer:
 
     def send(self, delivery: Delivery) -> bool:
         person = recipients.find(delivery.recipient)
-        if person is None or (context := contents.context_for(delivery, person)) is None:
+        if person is None or (context := context_for(delivery, person)) is None:
             return False
         message = _compose(delivery, person.email, context)
         try:
@@ -68,3 +80,81 @@ def _compose(delivery: Delivery, address: str, context: dict[str, Any]) -> mail.
     )
     message.attach_alternative(render(".html"), "text/html")
     return message
+
+
+def context_for(delivery: Delivery, person: Person) -> Context | None:
+    run = Run.objects.get(id=delivery.run_id)
+    about = _request if delivery.kind in TO_APPROVERS else _run
+    if (context := about(delivery, run, person)) is None:
+        return None
+    return {
+        **context,
+        "kind": delivery.kind,
+        "headline": happenings.headline(delivery),
+        "run": run,
+        "recipient": person,
+        "lines": list(display.lines(context["values"])),
+    }
+
+
+def _request(delivery: Delivery, run: Run, person: Person) -> Context | None:
+    wait = Wait.objects.get(id=delivery.facts["approval"]["id"])
+    try:
+        voter = rule.voter_for(Request.load(run, wait), person, clock.now())
+    except WorkflowError:  # it has closed, they have voted, or it is no longer theirs
+        return None
+    url = links.absolute(links.path_for(wait, person))
+    question = requests.question(run, wait)
+    values = question.details
+    if wait.deadline:
+        values.append(display.value_of(_("Decide by"), wait.deadline))
+    context = {"wait": wait, "title": question.title, "url": url, "values": values}
+    context |= {"description": question.description, "action": _("Review and decide")}
+    if not person.has_account:
+        if url is None:
+            raise ImproperlyConfigured('Deciding by link needs WORKFLOWS["SITE_URL"].')
+        return context  # no more than their link shows
+    if run.requester_name:
+        values.insert(0, Value(_("Requested by"), run.requester_name))
+    news = requests.news(run, wait, question.values, person)
+    return {
+        **context,
+        "acting_for": voter.name if voter.key != person.key else None,
+        "changes": news.changes,
+        "is_since_own_decision": news.is_since_own_decision,
+        "redone": [value.label for value in news.new_results],
+    }
+
+
+def _run(delivery: Delivery, run: Run, person: Person) -> Context | None:
+    context: Context = {
+        "title": run.title,
+        "url": links.absolute(links.run_path(run)),
+        "action": _("See the details"),
+    }
+    if delivery.kind == "run_blocked":
+        # An operator need not be allowed to see the run's values.
+        context |= {"description": run.reason, "values": []}
+        return context if run.status == Run.Status.BLOCKED else None
+    if delivery.kind == "step_in_doubt":
+        message = _(
+            'A call of "%s" was lost, and will not be finished. It may have had its effect all '
+            "the same. Check, and undo it by hand if need be."
+        )
+        return {**context, "description": message % delivery.facts["node"], "values": []}
+    if delivery.kind == "run_finished" and run.status != delivery.facts["run"]["status"]:
+        return None  # it has been retried
+    votes = Decision.objects.filter(wait__run=run, wait__round=run.round)
+    if delivery.kind == "sent_back":
+        if run.has_ended or run.round != delivery.facts["run"]["round"]:
+            return None
+        votes = votes.filter(verdict=Decision.Verdict.SENT_BACK)
+        context["action"] = _("Change and resubmit")
+    decisions = _standing(run, list(votes[:20]))
+    return {**context, "values": Snapshot.of(run).labelled, "decisions": decisions}
+
+
+def _standing(run: Run, votes: list[Decision]) -> list[Decision]:
+    yeses = [vote for vote in votes if vote.verdict == Decision.Verdict.APPROVED]
+    lapsed = history.lapsed(run, {vote.wait_id for vote in yeses})
+    return [vote for vote in votes if not (vote in yeses and vote.wait_id in lapsed)]

@@ -14,6 +14,8 @@ from workflows.models import Delivery
 from workflows.models.deliveries import MAIL
 from workflows.notifications import endpoints
 from workflows.notifications.happenings import TO_OPERATORS, TO_REQUESTER, Happening
+from workflows.people import persons
+from workflows.people.principals import Principal
 
 
 def add_deliveries(batch: Batch, happenings: Sequence[Happening]) -> None:
@@ -31,7 +33,9 @@ def add_deliveries(batch: Batch, happenings: Sequence[Happening]) -> None:
         )
 
 
-def _routes(happenings: Sequence[Happening]) -> Iterator[tuple[Happening, str, list[str] | None]]:
+def _routes(
+    happenings: Sequence[Happening],
+) -> Iterator[tuple[Happening, str, list[Principal] | None]]:
     for endpoint in endpoints.configured():
         yield from (
             (each, endpoint.destination, None) for each in happenings if endpoint.wants(each)
@@ -54,4 +58,4 @@ def _routes(happenings: Sequence[Happening]) -> Iterator[tuple[Happening, str, l
         reachable = accounts.with_an_address({each.run.requester_id for each in to_requesters})
         for each in to_requesters:
             if each.run.requester_id in reachable:
-                yield each, MAIL, [f"user:{each.run.requester_id}"]
+                yield each, MAIL, [persons.account(each.run.requester_id)]

@@ -1,33 +1,93 @@
-"""The decision page for someone with an account: the ballot, its votes, and what follows."""
+"""The decision page: its form, which the admin, accounts and links all share, and what it shows."""
 
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django.http import Http404, QueryDict
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from workflows import clock
-from workflows.approvals import access, people, rule
-from workflows.approvals.inbox import inbox
-from workflows.approvals.requests import Request
-from workflows.approvals.sight import Sight
-from workflows.engine.finding import find_request
-from workflows.exceptions import NotFound, WorkflowError
+from workflows.approvals.rule import inbox
+from workflows.engine.commands import approvers, decisions, runs, subject_checks
+from workflows.exceptions import InvalidInput, WorkflowError
+from workflows.models import Run, Wait
+from workflows.models.approvals import Verdict
 from workflows.models.nodes import node_of
-from workflows.pages.activity import activity, node_title
-from workflows.pages.ballot import Ballot
-from workflows.reading import display
+from workflows.pages.forms import CommentForm, DeclaredForm, ReassignForm
+from workflows.reading import requests
+from workflows.reading.requests import RequestView
+from workflows.reading.visibility import Sight, Viewer
+
+VOTES = ("approve", "reject", "send_back")
+LOOK_AGAIN = "look_again"
 
 _NAMES = 8
 
 
+class Ballot:
+    """One request before one user, or before the ``Person`` who holds a link."""
+
+    def __init__(self, run: Run, wait: Wait, user: Any, posted: QueryDict) -> None:
+        self.run, self.wait, self.user, self.posted = run, wait, user, posted
+        self.question = requests.question(run, wait)
+        self.action = posted.get("action")
+        self.comment = CommentForm(posted or None)
+        # Only approving validates the fields, but what was typed is kept either way.
+        typed = posted if posted and self.action != "reassign" else None
+        self.fields = DeclaredForm(self.question.node.fields, self.question.initial, typed)
+        if self.action != "approve":
+            self.fields.errors.clear()
+        self.reassign = ReassignForm(posted if self.action == "reassign" else None)
+
+    def submit(self) -> str:
+        """Do what was posted, and say what was done. Raises ``WorkflowError``."""
+        wait, user = self.wait, self.user
+        names = {"title": self.question.values.title, "step": self.question.title}
+        if self.action == "reassign":
+            approvers.reassign(wait, user=user, **self.reassign.require_valid())
+            return _("You reassigned “%(title)s” (%(step)s).") % names
+        if self.action == LOOK_AGAIN:
+            subject_checks.look_again(self.run.outermost)
+            return _("The new details are being read. A new request follows if one is needed.")
+        if self.action == "send_back":
+            self.comment.insist(_("Say what the requester should change."))
+        elif self.action == "comment":
+            self.comment.insist(_("Write the comment first."))
+        comment = self.comment.require_valid()["comment"]
+        seen = self.posted.get("seen")
+        vote = partial(decisions.vote, wait, user=user, comment=comment, seen=seen)
+        match self.action:
+            case "approve":
+                # A closed request should say that it is closed, rather than ask for its fields.
+                vote(Verdict.APPROVED, data=self.fields.require_valid() if wait.is_open else None)
+                return _("You approved “%(title)s” (%(step)s).") % names
+            case "reject":
+                vote(Verdict.REJECTED)
+                return _("You rejected “%(title)s” (%(step)s).") % names
+            case "send_back":
+                vote(Verdict.SENT_BACK)
+                return _("You sent back “%(title)s” (%(step)s).") % names
+            case "comment":
+                runs.comment(self.run, comment, user=user)
+                return _("Your comment was added.")
+        raise InvalidInput(_("Nothing was saved. Use one of the buttons."))
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "title": self.question.values.title,
+            "question": self.question,
+            "fields_form": self.fields,
+            "comment_form": self.comment,
+        }
+
+
 class DecisionPage:
-    """Raises ``Http404``, in the same way for a request that is none of this user's business."""
+    """For someone with an account. Raises ``Http404`` if the request is none of their business."""
 
     def __init__(self, user: Any, wait_id: Any, posted: QueryDict) -> None:
-        self.sight, request = _find(user, wait_id)
-        self.ballot = Ballot(request, user, posted)
+        self.viewer = Viewer(user)
+        self.sight, self.wait = self._find(wait_id)
+        self.ballot = Ballot(self.sight.run, self.wait, user, posted)
         self.error: WorkflowError | None = None
 
     def submit(self) -> str | None:
@@ -36,62 +96,43 @@ class DecisionPage:
             return self.ballot.submit()
         except WorkflowError as error:
             self.error = error
-            self.sight, self.ballot.request = _find(self.sight.user, self.ballot.request.wait.id)
+            self.sight, self.wait = self._find(self.wait.id)
             return None
 
     def context(self) -> dict[str, Any]:
-        return self.ballot.context() | _around(self.ballot, self.sight) | {"error": self.error}
+        view = requests.request_view(self.sight, self.wait)
+        is_open = view.actions.approve.code != "closed"
+        return self.ballot.context() | {
+            "view": view,
+            "actions": view.actions,
+            "error": self.error,
+            "deciders": view.deciders[:_NAMES],
+            "more_deciders": len(view.deciders[_NAMES:]),
+            "outlook": _outlook(view) if is_open else [],
+            "newer": None if is_open else inbox(self.viewer.person).filter(run=view.run).first(),
+            "reassign_form": self.ballot.reassign,
+        }
+
+    def _find(self, wait_id: Any) -> tuple[Sight, Wait]:
+        try:
+            return self.viewer.find_request(wait_id)
+        except WorkflowError:
+            raise Http404 from None
 
 
-def _find(user: Any, wait_id: Any) -> tuple[Sight, Request]:
-    with suppress(NotFound):
-        sight, wait = find_request(user, wait_id)
-        if sight.sees(wait.node):
-            return sight, Request.load(wait.run, wait)
-    raise Http404
-
-
-def _around(ballot: Ballot, sight: Sight) -> dict[str, Any]:
-    request, user = ballot.request, ballot.user
-    run, wait, person = request.run, request.wait, people.load(user)
-    is_open = wait.is_open and not wait.is_late(clock.now())
-    voters = sorted(each.name for each in request.still_to_vote()) if is_open else []
-    voter = person
-    with suppress(WorkflowError):  # the context has the refusal
-        voter = rule.voter_for(request, person, clock.now())
-    return {
-        "run": run,
-        "wait": wait,
-        "changes": display.changes_before(run, wait),
-        "new_results": display.new_results(run, wait),
-        "acting_for": voter.name if voter.key != person.key else None,
-        "my_vote": next((each for each in request.decisions if each.actor == person.key), None),
-        "votes": [
-            (each, display.decision_fields(run, wait.node, each.data)) for each in request.decisions
-        ],
-        "voters": voters[:_NAMES],
-        "more_voters": len(voters[_NAMES:]),
-        "outlook": _outlook(request) if is_open else [],
-        "activity": activity(sight, besides=wait),
-        "newer": None if is_open else inbox(user).filter(run=run).first(),
-        "may_comment": sight.may_comment,
-        "reassign_form": is_open and access.holds(user, "reassign_approval") and ballot.reassign,
-    }
-
-
-def _outlook(request: Request) -> list[str]:
-    run, wait, node = request.run, request.wait, request.node
+def _outlook(view: RequestView) -> list[str]:
+    node, values = view.question.node, view.question.values
     said = []
-    if (needed := (wait.quorum or 1) - wait.approvals) > 1:
+    if (needed := (view.quorum or 1) - view.approvals) > 1:
         said.append(
             ngettext("It needs %d more approval.", "It needs %d more approvals.", needed) % needed
         )
-    edges = run.graph.edges_out[node_of(wait.node)]
+    edges = values.graph.edges_out[node_of(view.node)]
     following = dict.fromkeys(edge.child for edge in edges if not edge.handling)
     names = [
-        _("%s (if needed)") % node_title(run, name)
-        if run.graph.nodes[name].when
-        else node_title(run, name)
+        _("%s (if needed)") % values.title_of(name)
+        if values.graph.nodes[name].when
+        else values.title_of(name)
         for name in list(following)[:_NAMES]
     ]
     if names:
@@ -102,6 +143,6 @@ def _outlook(request: Request) -> list[str]:
         said.append(_("It is rejected only once too few people are left to approve it."))
     elif "rejected" not in node.tolerate:
         said.append(_("A rejection ends the whole request."))
-    if node.allow_send_back:
+    if view.actions.send_back:
         said.append(_("Sending it back lets the requester change it and ask again."))
     return said

@@ -18,14 +18,16 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods
 
 from workflows.approvals import links
-from workflows.approvals.inbox import inbox
-from workflows.engine.finding import find_run
+from workflows.approvals.rule import inbox
 from workflows.exceptions import InvalidInput, NotAllowed, NotFound, WorkflowError
-from workflows.pages.ballot import VOTES, Ballot
-from workflows.pages.decision import DecisionPage
+from workflows.pages.decision import LOOK_AGAIN, VOTES, Ballot, DecisionPage
 from workflows.pages.run import RunPage
+from workflows.reading import actions
+from workflows.reading.visibility import Viewer
 
 View = Callable[..., HttpResponse]
+
+_ABOUT_THE_REQUEST = ("subject_changed", "outdated")  # refusals that name nobody
 
 
 def _page(view: View) -> View:
@@ -58,7 +60,9 @@ def decide(request: HttpRequest, wait_id: UUID) -> HttpResponse:
     if request.method == "POST" and page.submit():
         return redirect(request.path)
     context = page.context()
-    if context["refusal"] and (following := context["newer"] or inbox(request.user).first()):
+    if not context["actions"].approve and (
+        following := context["newer"] or inbox(request.user).first()
+    ):
         context["following"] = reverse("workflows:decide", args=[following.id])
     return render(request, "workflows/pages/decide.html", context, status=_status(page.error))
 
@@ -80,31 +84,32 @@ def decide_by_link(request: HttpRequest, token: str) -> HttpResponse:
 
 
 def _with_link(request: HttpRequest, token: str) -> HttpResponse:
-    ballot, error = Ballot(*links.verify(token), request.POST), None
-    context = ballot.context()
+    asked, person = links.verify(token)
+    ballot, error = Ballot(asked.run, asked.wait, person, request.POST), None
+    voting = actions.voting(asked, person)
     # The rule's own reasons name other people, of whom a link shows nothing.
     refused = NotAllowed(_("You cannot decide this request."))
-    if context["refusal"] or (request.method == "POST" and ballot.action not in VOTES):
+    if voting.approve.code not in (None, "subject_changed"):
         raise refused
     if request.method == "POST":
+        if ballot.action not in (*VOTES, LOOK_AGAIN):
+            raise refused
         try:
             ballot.submit()
         except WorkflowError as raised:
             links.verify(token)  # somebody else may have just closed it
-            shown = isinstance(raised, InvalidInput) or raised.code.endswith(
-                ("changed", "outdated")
-            )
-            error = raised if shown else refused
+            is_shown = isinstance(raised, InvalidInput) or raised.code in _ABOUT_THE_REQUEST
+            error = raised if is_shown else refused
         else:
             return redirect(request.path)
-    context |= {"error": error, "by_link": True}
+    context = ballot.context() | {"actions": voting, "error": error, "by_link": True}
     return render(request, "workflows/pages/decide.html", context, status=_status(error))
 
 
 @_account_page
 def follow(request: HttpRequest, run_id: UUID) -> HttpResponse:
     try:
-        sight, error = find_run(request.user, run_id), None
+        sight, error = Viewer(request.user).find_run(run_id), None
     except NotFound:
         raise Http404 from None
     page = RunPage(sight, request.POST if request.method == "POST" else None)

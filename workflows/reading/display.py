@@ -5,30 +5,31 @@ Everything here is plain text in the active language and time zone. Escaping is 
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.core.exceptions import FieldDoesNotExist, ValidationError
-from django.db.models import Max, Model
+from django.db.models import Model
 from django.utils import formats, timezone
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from workflows.approvals import earlier, people
 from workflows.authoring.fields import label_of
-from workflows.authoring.subjects import Copy, differences
+from workflows.authoring.subjects import Copy, copy_in, differences
+from workflows.engine.core.scope import title_of
+from workflows.graph.expressions import PLACEHOLDER, fill
 from workflows.graph.schema import FormField
-from workflows.models import Run, Wait
-from workflows.models.history import HistoryKind
+from workflows.graph.structure import Graph
+from workflows.models import Run
 from workflows.models.nodes import node_of
+from workflows.people import persons
 
 NOTHING = "—"
-_MOST_RESULTS = 20
 
 
 @dataclass(frozen=True)
@@ -49,90 +50,126 @@ class Value:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Change:
+    source: str  # "input" or "subject"
+    field: str
+    old_value: Any
+    new_value: Any
     label: str
     old: str
     new: str
 
 
-def values_of(run: Run, wait: Wait | None = None) -> list[Value]:
-    """The run's subject fields and input: as they are now, or as this request showed them,
-    after its item in a for_each."""
-    run = as_asked(run, wait) if wait else run
-    found = [_field_of_run(run, source, name, value) for source, name, value in _fields(run)]
-    if wait is not None and wait.node != node_of(wait.node):
-        found.insert(0, value_of(_("Item"), wait.item))
-    return found
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """A run's input and its copy of the subject, as they were at one time."""
 
+    graph: Graph
+    input: dict[str, Any]
+    subject: Copy
+    subject_type: str | None
+    subject_id: str | None
+    subject_name: str | None
+    requester: str | None
 
-def glance(run: Run, wait: Wait) -> list[Value]:
-    """The first few plain values of an open request, for a list. It makes no query."""
-    found = [value_of(_("Item"), wait.item)] if wait.node != node_of(wait.node) else []
-    found += [
-        _field_of_run(run, source, name, value)
-        for source, name, value in _fields(run)
-        if value not in (None, "") and not isinstance(value, list | dict)
-        if source == "input" or _target(_model_field(run, name), name) is None
-    ]
-    return found[:3]
-
-
-def as_asked(run: Run, wait: Wait) -> Run:
-    """The run with the input and subject that this request shows. Never save it."""
-    return _with_values(run, wait.values_number)
-
-
-def _with_values(run: Run, number: int) -> Run:
-    if number >= run.values_number:
-        return run
-    then, past = copy(run), run.past_values.get(number=number)
-    then.input = past.input
-    then.subject_values = past.subject_values
-    return then
-
-
-def changes_of(run: Run, changes: Iterable[Mapping[str, Any]]) -> list[Change]:
-    """For the ``data["changes"]`` of a history entry."""
-    found = []
-    for each in changes:
-        old, new = (
-            _field_of_run(run, each["source"], each["field"], each[side]) for side in ("old", "new")
+    @classmethod
+    def of(cls, run: Run, number: int | None = None) -> Self:
+        then = run.past_values.get(number=number) if number and number < run.values_number else run
+        return cls(
+            graph=run.graph,
+            input=then.input,
+            subject=copy_in(then),
+            subject_type=run.subject_type,
+            subject_id=run.subject_id,
+            subject_name=run.subject_name,
+            requester=run.requester_username,
         )
-        # Such as a file with other content, or another user of the same name.
-        now = _("%s (replaced)") % new.summary if new.summary == old.summary else new.summary
-        found.append(Change(new.label, old.summary, now))
-    return found
+
+    @property
+    def title(self) -> str:
+        return title_of(self.graph, self._variables)
+
+    def title_of(self, node: str) -> str:
+        """A node's title, unless that needs more than these values."""
+        title = fill(self.graph.nodes[node].title, self._variables)
+        return title if title and not PLACEHOLDER.search(title) else label_of(node)
+
+    @cached_property
+    def labelled(self) -> list[Value]:
+        """The subject's fields, and then the input."""
+        return [self.label(*each) for each in self._fields()]
+
+    @property
+    def plain(self) -> list[Value]:
+        """Those that are short, and need no query."""
+        return [
+            self.label(source, name, value)
+            for source, name, value in self._fields()
+            if value not in (None, "") and not isinstance(value, list | dict)
+            if source == "input" or _target(self._model_field(name), name) is None
+        ]
+
+    def label(self, source: str, name: str, value: Any) -> Value:
+        if source == "input":
+            return _declared(name, value, self.graph.header.input)
+        field = self._model_field(name)
+        if (target := _target(field, name)) and value is not None:
+            value = _names(
+                target, value if isinstance(value, list) else [value], self.subject.accounts
+            )
+            value = value[0] if len(value) == 1 else value
+        choices = getattr(field, "flatchoices", ())
+        value = next((str(label) for choice, label in choices if choice == value), value)
+        return value_of(str(capfirst(getattr(field, "verbose_name", label_of(name)))), value)
+
+    @property
+    def _variables(self) -> dict[str, Any]:
+        return {"input": self.input, "subject": self.subject.values, "requester": self.requester}
+
+    def _fields(self) -> Iterator[tuple[str, str, Any]]:
+        for source, values in (("subject", self.subject.values), ("input", self.input)):
+            yield from ((source, name, value) for name, value in (values or {}).items())
+
+    def _model_field(self, name: str) -> Any:
+        try:
+            return apps.get_model(self.subject_type or "")._meta.get_field(name)
+        except (LookupError, FieldDoesNotExist):  # a property, or a model that has since changed
+            return None
 
 
-def stored_changes(run: Run, wait: Wait) -> list[dict[str, Any]]:
-    """How this request's values differ from those of its node's last request, if a step's edit
-    has had it asked again; and otherwise, how its round differs from the round before."""
-    if wait.values_number == 1:
-        return []
-    older = earlier.others_in_round(run, wait).filter(values_number__lt=wait.values_number)
-    if number := older.aggregate(last=Max("values_number"))["last"]:
-        old, new = _with_values(run, number), as_asked(run, wait)
-        return differences("subject", Copy(old.subject_values), Copy(new.subject_values))
-    entries = run.history.filter(kind=HistoryKind.NEW_ROUND, round=wait.round)
-    return [change for entry in entries for change in entry.data["changes"]]
+def changes_between(old: Snapshot, new: Snapshot) -> list[Change]:
+    found = differences("input", Copy(old.input), Copy(new.input))
+    found += differences("subject", old.subject, new.subject)
+    return [_change(each, old, new) for each in found]
 
 
-def changes_before(run: Run, wait: Wait) -> list[Change]:
-    return changes_of(run, stored_changes(run, wait))
+def changes_in(values: Snapshot, changes: Iterable[Mapping[str, Any]]) -> list[Change]:
+    """For the ``data["changes"]`` of a history entry."""
+    unkeyed = replace(values, subject=Copy(None))
+    return [_change(each, unkeyed, unkeyed) for each in changes]
 
 
-def new_results(run: Run, wait: Wait) -> list[Value]:
-    """What has been done again upstream, if that is why this request is asked again."""
-    if earlier.follows_an_outer_change(run, wait):  # which its approvers may not see
-        return [Value(_("The outer run"), _("Its values or its results have changed."))]
-    records = earlier.redone_before(run, wait)[:_MOST_RESULTS]
-    return [value_of(label_of(record.name), record.result) for record in records]
+def _change(difference: Mapping[str, Any], old: Snapshot, new: Snapshot) -> Change:
+    source, name = difference["source"], difference["field"]
+    before = old.label(source, name, difference["old"])
+    after = new.label(source, name, difference["new"])
+    # Such as a file with other content, or another user of the same name.
+    is_replaced = after.summary == before.summary
+    return Change(
+        source=source,
+        field=name,
+        old_value=difference["old"],
+        new_value=difference["new"],
+        label=after.label,
+        old=before.summary,
+        new=_("%s (replaced)") % after.summary if is_replaced else after.summary,
+    )
 
 
-def decision_fields(run: Run, node: str, data: Mapping[str, Any] | None) -> list[Value]:
+def decision_fields(graph: Graph, node: str, data: Mapping[str, Any] | None) -> list[Value]:
     """What an approver filled in. ``node`` is the ``node`` of a wait or a history entry."""
-    return labelled(data, run.graph.approvals[node_of(node)].fields)
+    return labelled(data, graph.approvals[node_of(node)].fields)
 
 
 def labelled(
@@ -179,34 +216,10 @@ def lines(values: Iterable[Value], indent: str = "") -> Iterator[str]:
         yield from lines(value.parts, f"{indent}  ")
 
 
-def _fields(run: Run) -> Iterator[tuple[str, str, Any]]:
-    for source, values in (("subject", run.subject_values), ("input", run.input)):
-        yield from ((source, name, value) for name, value in (values or {}).items())
-
-
 def _declared(name: str, value: Any, fields: Mapping[str, FormField] | None) -> Value:
     field = (fields or {}).get(name)
     is_url = bool(value and field and field.type == "url")
     return replace(value_of(label_of(name, field), value), is_url=is_url)
-
-
-def _field_of_run(run: Run, source: str, name: str, value: Any) -> Value:
-    if source == "input":
-        return _declared(name, value, run.graph.header.input)
-    field = _model_field(run, name)
-    if (target := _target(field, name)) and value is not None:
-        value = _names(target, value if isinstance(value, list) else [value])
-        value = value[0] if len(value) == 1 else value
-    choices = getattr(field, "flatchoices", ())
-    value = next((str(label) for choice, label in choices if choice == value), value)
-    return value_of(str(capfirst(getattr(field, "verbose_name", label_of(name)))), value)
-
-
-def _model_field(run: Run, name: str) -> Any:
-    try:
-        return apps.get_model(run.subject_type or "")._meta.get_field(name)
-    except (LookupError, FieldDoesNotExist):  # a property, or a model that has since changed
-        return None
 
 
 def _target(field: Any, name: str) -> type[Model] | None:
@@ -214,14 +227,12 @@ def _target(field: Any, name: str) -> type[Model] | None:
     return field.related_model if field and field.name == name else None
 
 
-def _names(model: type[Model], keys: list[Any]) -> list[str]:
-    """The copy holds usernames for users and primary keys for the rest."""
-    users = get_user_model()
-    column, name = (
-        (users.USERNAME_FIELD, people.name_of) if issubclass(model, users) else ("pk", str)
-    )
+def _names(model: type[Model], shown: list[Any], accounts: Mapping[str, str]) -> list[str]:
+    """The copy shows usernames for users, and primary keys for the rest."""
+    is_users = issubclass(model, get_user_model())
+    keys = [accounts.get(each) if is_users else each for each in shown]
     names = {}
     with suppress(ValueError, ValidationError):  # the relation has been pointed elsewhere
-        rows = model._base_manager.filter(**{f"{column}__in": keys})
-        names = {str(getattr(row, column)): name(row) for row in rows}
-    return [names.get(str(key), str(key)) for key in keys]
+        rows = model._base_manager.filter(pk__in=keys)
+        names = {str(row.pk): persons.name_of(row) if is_users else str(row) for row in rows}
+    return [names.get(str(key), str(each)) for key, each in zip(keys, shown, strict=True)]

@@ -10,12 +10,13 @@ from math import ceil
 from django.db.models import Q
 
 from workflows import clock
+from workflows.db.bounds import up_to
 from workflows.models import Run, Wait
 from workflows.models.nodes import node_of
 from workflows.models.runs import RunQuerySet
 from workflows.models.waits import WaitQuerySet
 
-SAMPLE = 5_000
+MOST_TIMED = 5_000
 _DECIDED = (Wait.Status.APPROVED, Wait.Status.REJECTED, Wait.Status.SENT_BACK)
 
 
@@ -32,17 +33,18 @@ class Pace:
 
 def paces(period: timedelta) -> tuple[list[Pace], bool]:
     """Of the closed requests that opened in this period, slowest node first; and whether there
-    were more than ``SAMPLE``, so that only the newest were read."""
+    were more than ``MOST_TIMED``, so that only the newest were read."""
     recent = Wait.objects.approvals().filter(opened_at__gte=clock.now() - period)
     rows = recent.order_by("-opened_at").values_list(
         "opened_at", "closed_at", "status", "run__workflow", "node"
     )
     # Status by status, because the index gives an order only within one.
     statuses = (*_DECIDED, Wait.Status.TIMED_OUT)
-    found = [row for status in statuses for row in rows.filter(status=status)[: SAMPLE + 1]]
+    parts = [up_to(MOST_TIMED, rows.filter(status=status)) for status in statuses]
+    found = [row for part in parts for row in part.rows]
     endings: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     times: dict[tuple[str, str], list[timedelta]] = defaultdict(list)
-    for opened, closed, status, workflow, node in nlargest(SAMPLE, found):
+    for opened, closed, status, workflow, node in nlargest(MOST_TIMED, found):
         endings[workflow, node_of(node)][status] += 1
         if closed and status in _DECIDED:
             times[workflow, node_of(node)].append(closed - opened)
@@ -51,7 +53,7 @@ def paces(period: timedelta) -> tuple[list[Pace], bool]:
         for key in sorted(endings)
     ]
     made.sort(key=lambda pace: pace.median or timedelta.max, reverse=True)
-    return made, len(found) > SAMPLE
+    return made, len(found) > MOST_TIMED or any(part.has_more for part in parts)
 
 
 def overdue(age: timedelta) -> WaitQuerySet:

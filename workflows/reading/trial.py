@@ -5,12 +5,10 @@ No handler runs and nothing is stored. What hangs on a result that was not suppl
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 from django.utils.translation import gettext as _
 
-from workflows.approvals import people
 from workflows.approvals.requests import Request
 from workflows.engine import nodes
 from workflows.engine.core.scope import Scope
@@ -22,7 +20,8 @@ from workflows.graph.expressions import ExpressionError
 from workflows.graph.schema import Approval, Node
 from workflows.graph.statuses import Status
 from workflows.graph.structure import Graph
-from workflows.models import Approver, Run, Wait
+from workflows.models import Run, Wait
+from workflows.people.directory import Directory
 
 UNKNOWN = "unknown"
 
@@ -85,7 +84,7 @@ class _Results(Mapping[str, Any]):
 class _Trial:
     def __init__(self, graph: Graph, run: Run, supposed: Mapping[str, Any]) -> None:
         self.graph, self.run, self.supposed, self.results = graph, run, supposed, _Results()
-        self.directory = cache(people.named_by)
+        self.directory = Directory()
 
     def go(self) -> dict[str, Forecast]:
         forecasts = {name: Forecast(name) for name in self.graph.nodes}
@@ -124,7 +123,7 @@ class _Trial:
     def scope(self, node: Node, item: Any = None) -> Scope:
         """No handler runs, so each ``call:`` names nobody."""
         calls = node.calls if isinstance(node, Approval) else ()
-        return Scope(self.run, self.results, item, called={name: [] for name in calls})
+        return Scope(self.run, self.results, self.directory, item, {name: [] for name in calls})
 
     def finish(self, each: Forecast, node: Node, action: Action) -> None:
         status, result = Status.SUCCESS, self.supposed.get(each.name, _NotKnown)
@@ -144,8 +143,9 @@ class _Trial:
         if not isinstance(action, AskPeople):
             return
         node = self.graph.approvals[each.name]
-        roles = requests.roles_of(node, action, [self.run])
-        approvers = [Approver(principal=principal, role=role) for principal, role in roles]
-        voters = Request(self.run, Wait(), approvers).still_to_vote(self.directory)
+        request = Request(self.run, Wait())
+        for principal, role in requests.roles_of(node, action, [self.run]):
+            request.add(principal, role)
+        voters = request.still_to_vote(self.directory)
         names = [person.name for person in voters]
         each.panels.append(Panel(names, requests.quorum_of(node, voters), item, node.calls))

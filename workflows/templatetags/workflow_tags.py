@@ -10,8 +10,8 @@ from django.utils.translation import gettext as _
 from workflows import clock
 from workflows.engine.core import due
 from workflows.models import Run
-from workflows.models.runs import Stage
 from workflows.reading import display
+from workflows.reading.runs import RunSummary
 
 register = template.Library()
 
@@ -33,12 +33,12 @@ def worker_banner() -> str:
 
 
 @register.simple_tag
-def run_badge(run: Run) -> SafeString:
+def run_badge(run: Run | RunSummary) -> SafeString:
     """As a requester would put it."""
-    if run.stage == Stage.SENT_BACK:
+    if run.sent_back:
         return badge("sent_back", _("Sent back"))
     paused = run.status == Run.Status.PAUSED
-    return badge(run.status, _("Waiting") if paused else run.get_status_display())
+    return badge(run.status, _("Waiting") if paused else str(Run.Status(run.status).label))
 
 
 @register.filter

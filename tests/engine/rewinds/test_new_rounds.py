@@ -247,3 +247,16 @@ def test_a_run_can_be_cancelled_while_a_round_undoes_grandchildren(claim):
     drain()
 
     assert not Run.objects.filter(ended_at=None).exists()
+
+
+def test_a_resubmission_that_would_change_a_list_whose_steps_stand_is_refused(max_):
+    book = step(for_each="input.rooms", redo=False)
+    nodes = {"book": book, "boss": approval(after="book", allow_send_back=True)}
+    run = begin(nodes, {"rooms": [1], "note": ""})
+    with pytest.raises(workflows.InvalidInput, match=r'list of "book", but "book\[0\]"'):
+        go_round(run, max_, {"rooms": [1, 2], "note": ""})
+
+    workflows.resubmit(run, user=None, input={"rooms": [1], "note": "One will do"})
+    say_yes(max_)
+
+    assert status(run) == "success"

@@ -312,16 +312,34 @@ def test_a_fallback_that_two_steps_share_makes_up_for_either(paid, paying):
     assert (status(run), paid) == ("success", ["bank"])
 
 
-def test_a_child_that_nobody_approved_is_not_asked_again_once_a_deputy_has_paid(paid, paying, max_):
-    define({"boss": approval(timeout="1h"), "card": paying(after="boss")}, "inner")
+def test_a_childs_timeout_on_one_quote_does_not_let_another_be_paid(max_):
+    define({"boss": approval(timeout="1h")}, "inner")
     run = begin({
         "quote": quoting(100, 900),
-        "usual": child(after="quote", tolerate="timed_out"),
-        "bank": paying(after="usual:timed_out"),
-        "ship": shipping(merge=["usual", "bank"]),
+        "veto": child(after="quote", tolerate="timed_out"),
+        "tell": step(after="veto:timed_out"),
+        "pay": shipping(merge=["veto", "veto:timed_out"]),
     })  # fmt: skip
     advance("2h")
 
+    retry(run, "pay")
+
+    assert (node(run, "pay")["attempts"], asked(max_)) == (1, ["boss"])
+
+
+def test_a_notice_of_a_failure_does_not_hold_a_list_for_which_nothing_was_done(paid):
+    def pay(ctx):
+        if ctx.item == "closed":
+            raise Fail("No such account")
+        paid.append(ctx.item)
+
+    run = begin({
+        "quote": quoting(["closed"], ["open"]),
+        "pay": step(named(pay), after="quote", for_each="results.quote", tolerate="failed"),
+        "tell": step(after="pay:failed", redo=False),
+        "ship": shipping(merge=["pay", "pay:failed"]),
+    })  # fmt: skip
+
     retry(run, "ship")
 
-    assert (status(run), paid, asked(max_)) == ("success", ["bank"], [])
+    assert (status(run), paid) == ("success", ["open"])

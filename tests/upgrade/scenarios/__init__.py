@@ -6,6 +6,7 @@ from tests.upgrade.scenarios import (
     children,
     for_each,
     outside,
+    people,
     repairs,
     rounds,
     steps,
@@ -15,7 +16,18 @@ from tests.upgrade.scenarios import (
 
 SCENARIOS = [
     value
-    for module in (approvals, rounds, subjects, repairs, steps, waits, children, for_each, outside)
+    for module in (
+        approvals,
+        people,
+        rounds,
+        subjects,
+        repairs,
+        steps,
+        waits,
+        children,
+        for_each,
+        outside,
+    )
     for value in vars(module).values()
     if isinstance(value, type) and issubclass(value, Scenario) and value is not Scenario
 ]

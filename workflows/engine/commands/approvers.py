@@ -6,8 +6,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from workflows import clock
-from workflows.approvals import access, naming, people
-from workflows.approvals.people import Person
+from workflows.approvals import rule
 from workflows.approvals.requests import Request
 from workflows.db.transactions import atomically
 from workflows.engine.commands.runs import vet_reason
@@ -15,11 +14,15 @@ from workflows.engine.core import locks
 from workflows.engine.core.locks import WaitRef
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.engine.core.versions import current_graph
-from workflows.exceptions import Conflict, InvalidInput, NotAllowed
+from workflows.exceptions import InvalidInput, NotAllowed, WorkflowError
 from workflows.models import Approver, Delegation, Wait
 from workflows.models.approvals import Role
 from workflows.models.history import HistoryKind
 from workflows.notifications.happenings import Happening
+from workflows.people import permissions, persons
+from workflows.people.directory import Directory, find_people, labels
+from workflows.people.persons import Person
+from workflows.people.principals import Kind, Principal
 
 
 def delegate(
@@ -36,7 +39,10 @@ def delegate(
     one vote between them, and it does not chain. Delete the returned row to end it.
     Raises ``InvalidInput`` or ``NotFound``.
     """
-    if not people.load(to, ()).is_active or getattr(user, "pk", None) in (None, to.pk):
+    if not persons.load(to, with_permissions=False).is_active or getattr(user, "pk", None) in (
+        None,
+        to.pk,
+    ):
         message = _("Delegate to another person who has an active account.")
         raise InvalidInput(message, fields={"to": [message]})
     first = _moment(starts) if starts else clock.now()
@@ -52,28 +58,36 @@ def delegate(
 def reassign(wait: WaitRef, approvers: Any, *, user: Any = None, reason: str = "") -> Wait:
     """Replace an open request's approvers. Its quorum, its votes and its exclusions stay.
 
-    ``approvers`` are users, or texts such as ``"group:Legal"``. ``user`` holds
-    ``reassign_approval`` and gains no vote by this. Raises ``NotAllowed``, ``NotFound``,
-    ``InvalidInput``, or ``Conflict`` if the request has closed.
+    ``approvers`` are users, groups, or their names. ``user`` holds ``reassign_approval`` and gains
+    no vote by this. Raises ``NotAllowed``, ``NotFound``, ``InvalidInput`` for a name that matches
+    nobody, or ``Conflict`` if the request has closed.
     """
-    access.require(user, "reassign_approval")
+    permissions.require(user, "reassign_approval")
     reason, key = vet_reason(reason), locks.id_of(wait)
 
     def work() -> Wait:
         if not (locked := locks.lock_requests([key])):
             raise locks.no_such_request(wait)
         request, changes = locked[key], UnitOfWork()
-        if not request.wait.is_open or request.wait.is_late(changes.now):
-            raise Conflict(_("This request is no longer open."), code="closed")
-        before, asked = request.named, {person.key for person in request.still_to_vote()}
-        _replace(changes, request, naming.principals(approvers), user and people.load(user))
-        run, voters = request.run, request.still_to_vote()
+        if refusal := why_no_reassign(user, request.wait, changes.now):
+            raise refusal
+        directory, before = Directory(), request.named
+        asked = {person.key for person in request.still_to_vote(directory)}
+        named = find_people(approvers)
+        operator = None if user is None else persons.load(user)
+        _require_unbarred(request, named, operator, directory)
+        _replace(changes, request, named, operator)
+        run, voters = request.run, request.still_to_vote(directory)
         if not voters:
             raise InvalidInput(_("None of these people can decide this request."))
         request.wait.recount_at, request.wait.shortfall = changes.now, None
         changes.save(run, request.wait)
         changes.instruct(run)
-        about = {"from": [*map(naming.label, before)], "to": [*map(naming.label, request.named)]}
+        about = {
+            "from": list(labels(before).values()),
+            "to": list(labels(named).values()),
+            "keys": {"from": before, "to": named},
+        }
         changes.log(
             run, HistoryKind.REASSIGNED, request.wait.node, by=user, text=reason, data=about
         )
@@ -86,29 +100,35 @@ def reassign(wait: WaitRef, approvers: Any, *, user: Any = None, reason: str = "
     return atomically(work)
 
 
-def _replace(
-    changes: UnitOfWork, request: Request, named: list[str], operator: Person | None
+def why_no_reassign(user: Any, wait: Wait, now: datetime) -> WorkflowError | None:
+    return permissions.why_not(user, "reassign_approval") or rule.why_closed(wait, now)
+
+
+def _require_unbarred(
+    request: Request, named: list[Principal], operator: Person | None, directory: Directory
 ) -> None:
-    for principal in named:
-        for person in (
-            people.named_by(principal) if principal.startswith(("user:", "email:")) else ()
-        ):
-            if operator and operator.key in {person.key, *person.aliases}:
-                raise NotAllowed(_("You cannot reassign a request to yourself."), code="operator")
-            if request.bar(person):
-                raise NotAllowed(
-                    _("%s may not decide this request.") % person.name, code="excluded"
-                )
-    rows = [(principal, Role.APPROVER.value) for principal in named]
+    individuals = [each for each in named if each.kind in (Kind.ACCOUNT, Kind.ADDRESS)]
+    found = [person for some in directory.members(individuals).values() for person in some]
+    accounts = persons.load_many([person.user for person in found if person.has_account])
+    for person in (*found, *accounts):
+        if operator and operator.key in {person.key, *person.aliases}:
+            raise NotAllowed(_("You cannot reassign a request to yourself."), code="operator")
+        if request.bar(person):
+            raise NotAllowed(_("%s may not decide this request.") % person.name, code="excluded")
+
+
+def _replace(
+    changes: UnitOfWork, request: Request, named: list[Principal], operator: Person | None
+) -> None:
+    rows = [(principal, Role.APPROVER) for principal in named]
     if operator and not request.names(operator) and not request.bar(operator):
         # Nor may it reach them through a group or a delegation.
-        rows.append((operator.key, Role.OPERATOR.value))
+        rows.append((operator.key, Role.OPERATOR))
     Approver.objects.filter(wait=request.wait, role=Role.APPROVER).delete()
-    request.approvers = [each for each in request.approvers if each.role != Role.APPROVER]
-    request.approvers += [
+    request.roles[Role.APPROVER].clear()
+    for principal, role in rows:
+        request.add(principal, role)
         changes.add(Approver, wait_id=request.wait.id, principal=principal, role=role)
-        for principal, role in rows
-    ]
 
 
 def _moment(value: date, rest_of_day: timedelta = timedelta()) -> datetime:

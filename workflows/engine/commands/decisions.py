@@ -7,10 +7,8 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from workflows.approvals import people, rule
-from workflows.approvals.people import Person
-from workflows.approvals.requests import Request
-from workflows.approvals.seen import require_unchanged
+from workflows.approvals import rule
+from workflows.approvals.requests import Request, fingerprint
 from workflows.authoring import fields
 from workflows.authoring.subjects import Copy
 from workflows.db.transactions import atomically
@@ -19,12 +17,15 @@ from workflows.engine.commands.start import bounded
 from workflows.engine.core import locks
 from workflows.engine.core.locks import WaitRef
 from workflows.engine.core.unit_of_work import UnitOfWork
-from workflows.exceptions import WorkflowError
+from workflows.exceptions import Conflict, WorkflowError
 from workflows.graph import limits
 from workflows.graph.values import vet_text
 from workflows.models import Decision, Run, Wait
 from workflows.models.approvals import Verdict
 from workflows.notifications.happenings import Happening
+from workflows.people import persons
+from workflows.people.persons import Person
+from workflows.people.principals import Kind
 
 Data = Mapping[str, Any] | None
 Seen = Mapping[UUID | None, str | None] | None
@@ -136,15 +137,16 @@ def _decide(
         roots = {each.run.outermost for each in requests.values() if each.wait.is_open}
         if unread := [root for root in roots if root.subject_type and root.id not in readings]:
             raise _ReadFirst(unread)
-        among = {each.principal for request in requests.values() for each in request.approvers}
-        person, changes = people.load(user, among), UnitOfWork()
+        kinds = {each.kind for request in requests.values() for each in request.principals}
+        person = persons.load(user, with_permissions=Kind.PERMISSION in kinds)
+        changes = UnitOfWork()
         vote = _Vote(person, verdict, comment, data)
         outcomes = []
         for given, key in zip(waits, ids, strict=True):
             try:
                 if key not in requests:
                     raise locks.no_such_request(given)
-                require_unchanged(requests[key].wait, (seen or {}).get(key))
+                _require_unchanged(requests[key].wait, (seen or {}).get(key))
                 _record(changes, requests[key], vote, readings)
                 outcomes.append(Outcome(key, wait=requests[key].wait))
             except WorkflowError as error:
@@ -160,6 +162,13 @@ def _decide(
             return atomically(work)
         except _ReadFirst as first:
             readings |= {root.id: subject_checks.read(root) for root in first.roots}
+
+
+def _require_unchanged(wait: Wait, seen: str | None) -> None:
+    """Raises ``Conflict`` if ``seen`` came from another request, such as this one's forerunner."""
+    if seen is not None and wait.is_open and seen != fingerprint(wait):
+        message = _("The details have changed since you read them. Read them, then decide.")
+        raise Conflict(message, code="outdated")
 
 
 def _record(
@@ -196,7 +205,11 @@ def _record(
         wait.approvals += 1
     elif verdict == Verdict.REJECTED:
         wait.rejections += 1
-    about = {"wait": wait.id, "fields": values, "for": voter.name if voter != person else None}
+    about = {
+        "wait": wait.id,
+        "fields": values,
+        "for": voter.name if voter.key != person.key else None,
+    }
     changes.log(run, verdict, wait.node, by=person, text=comment, data=about)
     changes.happenings.append(Happening("approval_decided", run, wait, decision))
     changes.save(run, wait)

@@ -58,8 +58,8 @@ def send_event(
         if event := earlier():
             return event
         target = None if run is None else locks.get_run(run)
-        if target:
-            locks.require_live(target)
+        if target and target.has_ended:
+            raise locks.has_ended(target)
         changes = UnitOfWork()
         address = address_of(run_id=target.id if target else None, key=key)
         times = {

@@ -1,11 +1,11 @@
 """What an operator does about a node that failed or is stuck."""
 
+from enum import Enum, auto
 from typing import Any
 
 from django.db import IntegrityError
 from django.utils.translation import gettext as _
 
-from workflows.approvals import access
 from workflows.db.transactions import atomically, intend_to_write
 from workflows.engine import nodes
 from workflows.engine.commands import subject_checks
@@ -15,18 +15,24 @@ from workflows.engine.core import locks, stages
 from workflows.engine.core.family import Family
 from workflows.engine.core.instructions import Retry, SetResult, SettleDoubt
 from workflows.engine.core.locks import RunRef
-from workflows.engine.core.rewind import Repair, TooLate, name_within, rewind
+from workflows.engine.core.rewind import Repair, TooLate, name_within, rewind, why_no_repair
 from workflows.engine.core.stages import Move
 from workflows.engine.core.state import RunState
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.engine.planning import compensation
-from workflows.exceptions import Conflict, InvalidInput, NotAllowed, NotFound
+from workflows.exceptions import Conflict, InvalidInput, NotAllowed, NotFound, WorkflowError
 from workflows.graph.spelling import suggest
 from workflows.graph.statuses import Status
 from workflows.graph.values import vet, vet_text
 from workflows.models import NodeRecord, Run, Wait
 from workflows.models.history import HistoryKind
 from workflows.models.nodes import COMPARISON, ON_END, UNDO, Mark, node_of
+from workflows.people import permissions
+
+
+class Way(Enum):
+    REOPEN = auto()  # a rewind takes the node's ending back
+    ANSWER = auto()  # it only says whether a lost call had its effect
 
 
 def retry(run: RunRef, node: str, *, user: Any = None, reason: str = "") -> Run:
@@ -36,7 +42,7 @@ def retry(run: RunRef, node: str, *, user: Any = None, reason: str = "") -> Run:
 
     ``user`` holds ``retry_run``. Raises ``NotAllowed``, ``NotFound`` or ``Conflict``.
     """
-    access.require(user, "retry_run")
+    permissions.require(user, "retry_run")
     reason = vet_reason(reason)
 
     def work() -> Run:
@@ -67,7 +73,7 @@ def set_result(
     ``user`` holds ``set_result``. Raises ``NotAllowed``, ``NotFound``, ``InvalidInput`` or
     ``Conflict``.
     """
-    access.require(user, "set_result")
+    permissions.require(user, "set_result")
     reason, result = vet_reason(reason), vet(result, _("The result"))
     if not isinstance(happened, bool):
         raise InvalidInput(_("`happened` must be true or false."))
@@ -75,35 +81,26 @@ def set_result(
     found = locks.get_run(run)
     reading = subject_checks.read(found.outermost)
 
-    def work() -> Run | Conflict:
+    def work() -> Run | WorkflowError:
         family, state = _lock(found)
         changes, root = family.changes, family.root.run
         record = _find(state, node)
-        if why_not := why_no_result(state.run, record):
-            raise NotAllowed(why_not, code="not_settable")
-        wait = state.waits.get(record.wait_id) if record.wait_id else None
-        refusal = None if wait and wait.is_open else why_no_retry(state, record)
-        is_rewind = record.is_of_a_node
-        outdated = subject_checks.refusal(root, reading) if is_rewind else None
-        is_answer = not happened or ((refusal or outdated) and _is_unanswered(state, record))
-        if is_in_doubt(state, record) and is_answer:
-            changes.instruct(state.run, SettleDoubt(found.id, record.name, happened, result))
-        elif not happened:
-            message = _('"%s" is not waiting to hear whether it happened.') % record.name
-            raise Conflict(message, code="not_in_doubt")
-        elif refusal:
-            raise refusal
-        elif outdated:
-            subject_checks.have_compared(changes, [root.id])
-            changes.commit()
-            message = _("The subject has changed since it was approved. Restore its values first.")
-            return Conflict(message, code=outdated.code)
-        elif wait and wait.is_open:
-            wait.result = {"data": result}
-            changes.close(state.run, wait, Wait.Status.SET.value)
-            changes.instruct(state.run)
-        else:
-            _reopen(changes, state.run, SetResult(found.id, record.name, result))
+        outdated = subject_checks.refusal(root, reading)
+        match way_to_set(state, record, outdated, happened=happened):
+            case WorkflowError() as refusal if outdated and refusal.code == outdated.code:
+                subject_checks.have_compared(changes, [root.id])
+                changes.commit()
+                return refusal
+            case WorkflowError() as refusal:
+                raise refusal
+            case Wait() as wait:
+                wait.result = {"data": result}
+                changes.close(state.run, wait, Wait.Status.SET.value)
+                changes.instruct(state.run)
+            case Way.ANSWER:
+                changes.instruct(state.run, SettleDoubt(found.id, record.name, happened, result))
+            case Way.REOPEN:
+                _reopen(changes, state.run, SetResult(found.id, record.name, result))
         about = {"result": result} if happened else {"happened": False}
         changes.log(
             state.run, HistoryKind.RESULT_SET, record.name, by=user, text=reason, data=about
@@ -111,12 +108,34 @@ def set_result(
         return _commit(changes, state.run)
 
     # Raised out here, so that the message of the change is kept.
-    if isinstance(answer := atomically(work), Conflict):
+    if isinstance(answer := atomically(work), WorkflowError):
         raise answer
     return answer
 
 
-def why_no_result(run: Run, record: NodeRecord) -> str | None:
+def way_to_set(
+    state: RunState, record: NodeRecord, outdated: Conflict | None, *, happened: bool = True
+) -> Way | Wait | WorkflowError:
+    """How a result would be given: a ``Way``, or by closing this wait. Or else why it cannot be.
+
+    ``outdated``: the refusal that is due if the subject differs from the copy.
+    """
+    if why_not := _why_not_settable(state.run, record):
+        return NotAllowed(why_not, code="not_settable")
+    wait = state.waits.get(record.wait_id) if record.wait_id else None
+    refusal = None if wait and wait.is_open else why_no_retry(state, record)
+    if not refusal and outdated and record.is_of_a_node:
+        message = _("The subject has changed since it was approved. Restore its values first.")
+        refusal = Conflict(message, code=outdated.code)
+    if is_in_doubt(state, record) and (not happened or (refusal and _is_unanswered(state, record))):
+        return Way.ANSWER
+    if not happened:
+        message = _('"%s" is not waiting to hear whether it happened.') % record.name
+        return Conflict(message, code="not_in_doubt")
+    return refusal or (wait if wait and wait.is_open else Way.REOPEN)
+
+
+def _why_not_settable(run: Run, record: NodeRecord) -> str | None:
     """Why this kind of node cannot be given a result by hand."""
     node = run.graph.nodes.get(record.node)
     if node is None:
@@ -130,8 +149,8 @@ def why_no_result(run: Run, record: NodeRecord) -> str | None:
 
 def why_no_retry(state: RunState, record: NodeRecord) -> Conflict | None:
     """Why this record cannot be reopened now."""
-    if isinstance(late := rewind(state, Repair(record)), TooLate):
-        return Conflict(late.reason, code="not_retryable")
+    if reason := why_no_repair(state, record):
+        return Conflict(reason, code="not_retryable")
     if _is_being_repaired(state, record):
         return Conflict(_("This is already being retried."), code="not_retryable")
     return _why_replaced(state.run) if state.run.has_ended else None
@@ -190,6 +209,11 @@ def _lock(run: RunRef) -> tuple[Family, RunState]:
     locked = locks.lock_run(run)
     family = Family.read(locked.outermost)
     return family, family.member(locked.id)
+
+
+def meant(state: RunState, record: NodeRecord) -> NodeRecord:
+    """The record that a command would act on, given this one's name."""
+    return _find(state, record.name)
 
 
 def _find(state: RunState, name: str) -> NodeRecord:

@@ -1,27 +1,33 @@
 """Commands on a whole run: cancelling, commenting, and going back to the requester."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django.utils.translation import gettext as _
 
-from workflows.approvals import access, people
-from workflows.approvals.people import Person
 from workflows.approvals.requests import Request
+from workflows.approvals.taking_part import Ties
 from workflows.authoring import fields
 from workflows.db.transactions import atomically
 from workflows.engine.core import locks, stages
 from workflows.engine.core.family import Family
 from workflows.engine.core.locks import RunRef
-from workflows.engine.core.rewind import NewRound, TooLate, rewind
+from workflows.engine.core.rewind import NewRound, TooLate, rewind, step_done_for_list
 from workflows.engine.core.stages import Move
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import Conflict, InvalidInput, NotAllowed, WorkflowError
 from workflows.graph import limits
-from workflows.graph.values import vet_text
+from workflows.graph.expressions import ExpressionError, evaluate, readings
+from workflows.graph.values import same, vet_text
 from workflows.models import HistoryEntry, Run, Wait
 from workflows.models.history import HistoryKind
 from workflows.models.runs import Stage
+from workflows.people import permissions, persons
+from workflows.people.persons import Person
+
+_CANCELLED = "already_cancelled"  # `cancel` takes this as done
 
 
 def cancel(run: RunRef, *, user: Any = None, reason: str = "") -> Run:
@@ -35,17 +41,11 @@ def cancel(run: RunRef, *, user: Any = None, reason: str = "") -> Run:
 
     def work() -> Run:
         locked, changes = locks.lock_run(run), UnitOfWork()
-        _require_requester_or(user, locked, "cancel_run")
-        root = locked.outermost
-        if locked.stage == Stage.CANCELLING or locked.outcome == Run.Status.CANCELLED:
-            return locked
-        locks.require_live(locked)
-        if locked.stage == Stage.ENDING:
-            raise Conflict(
-                _("This run is already ending, so it is too late to cancel."), code="ending"
-            )
-        if stages.allows(root, Move.CANCEL):  # cancelling any run of a family cancels them all
-            by = user and people.identify(user)
+        refusal, root = why_no_cancel(user, locked), locked.outermost
+        if refusal and refusal.code != _CANCELLED:
+            raise refusal
+        if not refusal:  # cancelling any run of a family cancels them all
+            by = user and persons.identify(user)
             _close_waits(changes, root, by)
             stages.make(root, Move.CANCEL)
             for each in {root, locked}:
@@ -64,8 +64,8 @@ def comment(run: RunRef, text: str, *, user: Any) -> HistoryEntry:
 
     def work() -> HistoryEntry:
         locked, changes = locks.lock_run(run), UnitOfWork()
-        if user is not None and not access.takes_part(user, locked):
-            access.require(user, "comment_run")
+        if refusal := why_no_comment(user, locked, partial(_takes_part, user, locked)):
+            raise refusal
         changes.log(locked, HistoryKind.COMMENTED, by=user, text=text)
         changes.commit()
         return locked.history.latest("id")
@@ -82,9 +82,8 @@ def resubmit(run: RunRef, *, user: Any, input: Mapping[str, Any] | None = None) 
 
     def work() -> Run:
         locked, changes = locks.lock_run(run), UnitOfWork()
-        _require_requester_or(user, locked, "resubmit_run")
-        if locked.stage != Stage.SENT_BACK:
-            raise Conflict(_("This run is not waiting to be resubmitted."), code="not_sent_back")
+        if refusal := why_no_resubmit(user, locked):
+            raise refusal
         if input is not None:
             cleaned = fields.clean(locked.graph.header.input, input, _("The input"))
             # The parent goes on with its own values, which nobody would then have approved.
@@ -96,9 +95,10 @@ def resubmit(run: RunRef, *, user: Any, input: Mapping[str, Any] | None = None) 
                     )
                 )
             if not locked.parent_id:
+                _require_same_lists(locked, cleaned)
                 locked.next_round["input"] = cleaned
         if user is not None:
-            locked.next_round["submitters"] = [people.key_of(user)]
+            locked.next_round["submitters"] = [persons.key_of(user)]
         changes.save_columns(locked, "next_round")
         stages.make(locked, Move.RENEW)
         changes.instruct(locked)
@@ -139,8 +139,55 @@ def why_no_send_back(request: Request, family: Family | None = None) -> Workflow
     return None
 
 
+def why_no_cancel(user: Any, run: Run) -> WorkflowError | None:
+    if refusal := _unless_requester(user, run, "cancel_run"):
+        return refusal
+    is_cancelled = run.stage == Stage.CANCELLING or run.outcome == Run.Status.CANCELLED
+    if not is_cancelled and run.has_ended:
+        return locks.has_ended(run)
+    if not is_cancelled and run.stage == Stage.ENDING:
+        return Conflict(
+            _("This run is already ending, so it is too late to cancel."), code="ending"
+        )
+    if is_cancelled or not stages.allows(run.outermost, Move.CANCEL):
+        return Conflict(_("This run has already been cancelled."), code=_CANCELLED)
+    return None
+
+
+def why_no_resubmit(user: Any, run: Run) -> WorkflowError | None:
+    if refusal := _unless_requester(user, run, "resubmit_run"):
+        return refusal
+    if run.stage != Stage.SENT_BACK or run.outermost.stage == Stage.CANCELLING:
+        return Conflict(_("This run is not waiting to be resubmitted."), code="not_sent_back")
+    return None
+
+
+def why_no_comment(user: Any, run: Run, takes_part: Callable[[], bool]) -> WorkflowError | None:
+    refusal = _unless_requester(user, run, "comment_run")
+    return None if refusal is None or takes_part() else refusal
+
+
 def vet_reason(reason: str) -> str:
     return vet_text(reason, _("The reason"), limits.COMMENT, blank=True)
+
+
+def _require_same_lists(run: Run, input: dict[str, Any]) -> None:
+    """Otherwise the new round would block, with no way to put the input back."""
+    family = None
+    for name, node in run.graph.nodes.items():
+        source = getattr(node, "for_each", None)
+        if not source or {variable for variable, _field in readings(source)} != {"input"}:
+            continue
+        family = family or Family.read(run)
+        whole = family.root.records.get(name)
+        step = step_done_for_list(family.root, whole) if whole and whole.is_whole else None
+        with suppress(ExpressionError):  # which fails the node
+            if whole and step and not same(evaluate(source, {"input": input}), whole.items):
+                message = _(
+                    'This would change the list of "%(node)s", but "%(step)s" has already been '
+                    "done for it. Keep the list, or cancel the run."
+                )
+                raise InvalidInput(message % {"node": name, "step": step})
 
 
 def _close_waits(changes: UnitOfWork, root: Run, by: Person | None) -> None:
@@ -152,6 +199,9 @@ def _close_waits(changes: UnitOfWork, root: Run, by: Person | None) -> None:
         changes.close(live[wait.run_id], wait, Wait.Status.CANCELLED.value, by.name if by else None)
 
 
-def _require_requester_or(user: Any, run: Run, codename: str) -> None:
-    if user is not None and not access.is_requester(user, run):
-        access.require(user, codename)
+def _takes_part(user: Any, run: Run) -> bool:
+    return Ties(persons.load(user)).waits_in([run]).exists()
+
+
+def _unless_requester(user: Any, run: Run, codename: str) -> NotAllowed | None:
+    return None if permissions.is_requester(user, run) else permissions.why_not(user, codename)

@@ -6,25 +6,25 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from django.apps import apps
-from django.core.exceptions import ValidationError
 from django.db import IntegrityError
 from django.db.models import Model
 from django.utils.translation import gettext as _
 
-from workflows.approvals import people
 from workflows.authoring import fields, subjects
 from workflows.db.statements import sends_many
 from workflows.db.transactions import atomically, intend_to_write
 from workflows.engine.core import versions, watching
 from workflows.engine.core.new_runs import add_run
 from workflows.engine.core.unit_of_work import UnitOfWork
-from workflows.engine.core.versions import current_graph
+from workflows.engine.core.versions import stored_graph
 from workflows.exceptions import Conflict, InvalidInput, NotAllowed, NotFound
 from workflows.graph import limits
 from workflows.graph.structure import Graph
 from workflows.graph.values import as_text, scrub, vet_text
 from workflows.models import Run
 from workflows.models.subjects import label_of, references_to
+from workflows.people import naming, persons
+from workflows.people.directory import Directory
 
 T = TypeVar("T")
 Input = Mapping[str, Any] | None
@@ -69,12 +69,13 @@ def start(
     intend_to_write()
     if run := earlier():
         return run
-    graph = current_graph(name)
+    graph = stored_graph(name)
     columns = {"id": run_id, "start_digest": digest(graph), **origin(graph, user, subject)}
 
     def work() -> Run:
         changes = UnitOfWork()
         run = new_run(changes, graph, input, columns)
+        _bind_names([run], graph)
         changes.commit()
         return run
 
@@ -94,7 +95,7 @@ def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[
     inputs = bounded(inputs)
 
     def work() -> list[Run]:
-        changes, graph = UnitOfWork(), current_graph(name)
+        changes, graph = UnitOfWork(), stored_graph(name)
         columns = origin(graph, user)
         runs, refusals = [], {}
         for index, each in enumerate(inputs):
@@ -107,10 +108,16 @@ def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[
         if refusals:
             faults = " ".join(f"[{index}] {message}" for index, [message] in refusals.items())
             raise InvalidInput(scrub(_("No run was started. %s") % faults), fields=refusals)
+        _bind_names(runs, graph)
         changes.commit()
         return runs
 
     return work() if sends_many() else atomically(work)
+
+
+def _bind_names(runs: list[Run], graph: Graph) -> None:
+    if runs:
+        naming.bind(runs, versions.family_graphs(graph, runs[0]), Directory())
 
 
 def bounded(items: Iterable[T]) -> list[T]:
@@ -126,7 +133,7 @@ def _requester(user: Any) -> dict[str, Any]:
         return {}
     if getattr(user, "pk", None) is None:
         raise NotAllowed(_("The requester must be a saved user."))
-    names = {"requester_username": user.get_username(), "requester_name": people.name_of(user)}
+    names = {"requester_username": user.get_username(), "requester_name": persons.name_of(user)}
     return {"requester_id": user._meta.pk.to_python(user.pk), **names}
 
 
@@ -162,10 +169,7 @@ def _about(graph: Graph, given: Any) -> dict[str, Any]:
         given = None if given.pk is None else references_to(given).get(label)
     if given is None:
         raise InvalidInput(_("This workflow needs a saved %s as its subject.") % declared.model)
-    try:
-        instance = subjects.load(declared, vet_text(str(given), _("The subject's key"), 255))
-    except (ValueError, ValidationError):
-        instance = None
+    instance = subjects.find(declared, vet_text(str(given), _("The subject's key"), 255))
     if instance is None:
         raise NotFound(_("The subject does not exist."))
     watching.watch(graph)

@@ -16,11 +16,10 @@ from django.db import Error, InterfaceError, OperationalError, connections
 from django.utils.translation import gettext as _
 
 from workflows.authoring import subjects
-from workflows.authoring.subjects import Copy
+from workflows.authoring.subjects import Copy, copy_in
 from workflows.db import statements
 from workflows.db.transactions import atomically, shielded
 from workflows.engine.core.instructions import CompareSubject
-from workflows.engine.core.scope import copy_in
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import Conflict
 from workflows.models import Run
@@ -65,6 +64,13 @@ def have_compared(changes: UnitOfWork, root_ids: Collection[UUID]) -> None:
         _unconfirmed.extend(root_ids)
         if not _is_private(database):
             threading.Thread(target=_write_apart, name=_THREAD).start()
+
+
+def look_again(root: Run) -> None:
+    """Have a worker compare the subject, for somebody who has been told that it has changed."""
+    changes = UnitOfWork()
+    _notify(changes, [root.id])
+    atomically(changes.commit)
 
 
 def write_unconfirmed() -> None:

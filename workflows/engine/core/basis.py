@@ -5,7 +5,8 @@ things first reopens the nodes that rest on it. So a basis is worked out only at
 compared when the node's turn comes again. A run that is never rewound hashes nothing.
 """
 
-from workflows.engine.core.scope import copy_in, result_of
+from workflows.authoring.subjects import copy_in
+from workflows.engine.core.scope import result_of
 from workflows.engine.core.state import RunState
 from workflows.graph.values import digest
 from workflows.models import NodeRecord

@@ -5,16 +5,14 @@ A child is read only when something needs it, and then only its rows that have c
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator
-from functools import cache
 from uuid import UUID
 
-from workflows.approvals import people
-from workflows.approvals.requests import Directory
 from workflows.authoring.subjects import Copy
 from workflows.db import queries
 from workflows.engine.core.state import Place, RunState
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.models import NodeRecord, Run
+from workflows.people.directory import Directory
 
 MOST_CHILDREN = 200  # of each depth, that one transaction plans only because they are due
 
@@ -29,7 +27,7 @@ class Family:
     def read(cls, root: Run, changes: UnitOfWork | None = None) -> "Family":
         """For a command or a page, which asks what a rewind would do."""
         family = cls(root)
-        family.begin(changes or UnitOfWork(), cache(people.named_by))
+        family.begin(changes or UnitOfWork(), Directory())
         [(_run, records, waits)] = queries.read_runs({root.id: None})
         family.root.absorb(root, records, waits)
         return family

@@ -26,6 +26,14 @@ class CompareSubject:
 
 
 @dataclass(frozen=True)
+class Recount:
+    """Somebody whom this request names has left."""
+
+    run: UUID
+    wait: UUID
+
+
+@dataclass(frozen=True)
 class Retry:
     run: UUID
     node: str
@@ -48,7 +56,7 @@ class SettleDoubt:
     result: Any
 
 
-Instruction = Look | TakeOver | CompareSubject | Retry | SetResult | SettleDoubt
+Instruction = Look | TakeOver | CompareSubject | Recount | Retry | SetResult | SettleDoubt
 
 # A class's name and fields are stored, so changing either needs a migration.
 _KINDS = {kind.__name__: kind for kind in get_args(Instruction)}

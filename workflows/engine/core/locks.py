@@ -67,7 +67,6 @@ def lock_requests(ids: Collection[UUID | None]) -> dict[UUID | None, Request]:
     return {each.wait.id: each for each in Request.load_many(pairs, named)}
 
 
-def require_live(run: Run) -> None:
-    if run.has_ended:
-        message = _("This run has already ended: %s.") % run.get_status_display().lower()
-        raise Conflict(message, code="ended")
+def has_ended(run: Run) -> Conflict:
+    message = _("This run has already ended: %s.") % run.get_status_display().lower()
+    return Conflict(message, code="ended")

@@ -3,10 +3,11 @@
 import uuid
 from typing import Any
 
-from workflows.engine.core.scope import title_of
+from workflows.engine.core.scope import title_of, variables
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.graph.structure import Graph
 from workflows.models import HistoryEntry, Run
+from workflows.people import persons
 
 
 def add_run(changes: UnitOfWork, graph: Graph, input: dict[str, Any], **columns: Any) -> Run:
@@ -20,9 +21,9 @@ def add_run(changes: UnitOfWork, graph: Graph, input: dict[str, Any], **columns:
         status=Run.Status.QUEUED.value,
         created_at=changes.now,
     )
-    run.title = title_of(run, graph)
+    run.title = title_of(graph, variables(run))
     entry = changes.log(run, HistoryEntry.Kind.STARTED)
     if run.requester_id is not None:
-        entry.actor = f"user:{run.requester_id}"
+        entry.actor = persons.account(run.requester_id)
         entry.actor_name = run.requester_name
     return run

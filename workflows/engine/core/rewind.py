@@ -69,7 +69,7 @@ class TooLate:
 def rewind(state: RunState, cause: Cause) -> Plan | TooLate:
     if isinstance(cause, NewRound) and (reason := _why_no_round(state)):
         return TooLate(reason)
-    if isinstance(cause, Repair) and (reason := _why_no_repair(state, cause.record)):
+    if isinstance(cause, Repair) and (reason := why_no_repair(state, cause.record)):
         return TooLate(reason)
     return plan(state, cause)
 
@@ -138,6 +138,17 @@ def fallbacks_of(state: RunState, record: NodeRecord) -> Iterator[Place]:
         yield from (place for place in run.family.within(run, below) if has_standing_call(*place))
 
 
+def step_done_for_list(state: RunState, whole: NodeRecord) -> str | None:
+    """The name of a step that keeps this for_each from taking another list, if there is one."""
+    for run, record in state.family.within(state, [whole]):
+        is_redone = run.node(record).is_redone_after(Change.UPSTREAM_ANEW)
+        stands = record.may_have_effects and has_standing_call(run, record)
+        if stands and (record.mark == Mark.SET or not is_redone):
+            return name_within(state.family.root, (run, record))
+    finals = (place for place in fallbacks_of(state, whole) if place[0].node(place[1]).is_final)
+    return next((name_within(state.family.root, place) for place in finals), None)
+
+
 def unsettled(state: RunState) -> list[NodeRecord]:
     """The nodes that a retry must look at, whatever was retried."""
     return [
@@ -179,7 +190,7 @@ def _why_no_round(state: RunState) -> str | None:
     return None
 
 
-def _why_no_repair(state: RunState, record: NodeRecord) -> str | None:
+def why_no_repair(state: RunState, record: NodeRecord) -> str | None:
     run, graph = state.run, state.graph
     if record.status not in BROKEN:
         values = {"node": record.name.removeprefix(":"), "status": record.status}

@@ -7,13 +7,13 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from workflows.authoring.subjects import Copy
 from workflows.engine.core.state import RunState
 from workflows.graph import expressions
 from workflows.graph.statuses import Status
 from workflows.graph.structure import Graph
 from workflows.graph.values import scrub, vet_text
 from workflows.models import NodeRecord, Run
+from workflows.people.directory import Directory
 
 Records = Mapping[str, NodeRecord]
 
@@ -27,20 +27,13 @@ class Scope:
 
     run: Run
     results: Mapping[str, Any]
+    directory: Directory
     item: Any = None
     called: Mapping[str, list[str]] | None = None  # what its `call:` handlers gave, once they have
 
     @property
     def variables(self) -> dict[str, Any]:
         return {**variables(self.run), "results": self.results, "item": self.item}
-
-    @property
-    def accounts(self) -> dict[str, str]:
-        """By the username that expressions see, the primary key of each user that the run has."""
-        found = copy_in(self.run.outermost).accounts
-        if self.run.requester_id is not None and self.run.requester_username:
-            found[self.run.requester_username] = str(self.run.requester_id)
-        return found
 
     def evaluate(self, source: str) -> Any:
         return expressions.evaluate(source, self.variables)
@@ -89,7 +82,7 @@ def scope_of(
     state: RunState, record: NodeRecord, called: Mapping[str, list[str]] | None = None
 ) -> Scope:
     results = Results(state.graph, state.records, record.node)
-    return Scope(state.run, results, state.item(record), called)
+    return Scope(state.run, results, state.family.directory, state.item(record), called)
 
 
 def result_of(record: NodeRecord, records: Records, status: str | None = None) -> Any:
@@ -102,18 +95,13 @@ def result_of(record: NodeRecord, records: Records, status: str | None = None) -
     return [item and result_of(item, records) for item in items]
 
 
-def copy_in(run: Run) -> Copy:
-    return Copy(run.subject_values, run.subject_keys or {})
-
-
 def variables(run: Run) -> dict[str, Any]:
     return {"input": run.input, "subject": run.subject_values, "requester": run.requester_username}
 
 
-def title_of(run: Run, graph: Graph) -> str:
-    title = (
-        expressions.fill(graph.header.title, variables(run)) if graph.header.title else graph.name
-    )
+def title_of(graph: Graph, values: Mapping[str, Any]) -> str:
+    """A run's title. ``values`` are its ``variables``."""
+    title = expressions.fill(graph.header.title, values) if graph.header.title else graph.name
     return scrub(title, TITLE_LENGTH)
 
 

@@ -7,14 +7,14 @@ from uuid import UUID
 from django.db import transaction
 
 from workflows import signals
-from workflows.approvals import people
-from workflows.approvals.people import Person
 from workflows.db.batch import Batch
 from workflows.engine.core import instructions
 from workflows.engine.core.instructions import Instruction, Look
 from workflows.models import HistoryEntry, Run, RunMessage, Wait
 from workflows.notifications import outbox
 from workflows.notifications.happenings import Happening
+from workflows.people import persons
+from workflows.people.persons import Person
 
 logger = logging.getLogger("workflows.history")
 
@@ -62,7 +62,7 @@ class UnitOfWork(Batch):
         data: Any = None,
     ) -> HistoryEntry:
         """Add to the history. ``by`` is a user or a ``Person``."""
-        actor = by if by is None or isinstance(by, Person) else people.identify(by)
+        actor = by if by is None or isinstance(by, Person) else persons.identify(by)
         return self.add(
             HistoryEntry,
             run_id=run.id,

@@ -10,7 +10,6 @@ from asgiref.sync import async_to_sync
 from django.db import Error, transaction
 from django.utils.translation import gettext as _
 
-from workflows.approvals import naming
 from workflows.authoring import registry
 from workflows.authoring.context import Fail, Pause
 from workflows.db import queries, statements
@@ -23,6 +22,7 @@ from workflows.engine.planning.attempts import CallReport
 from workflows.exceptions import InvalidInput
 from workflows.graph import durations
 from workflows.graph.values import scrub, vet, vet_text
+from workflows.people.directory import principals_in
 
 logger = logging.getLogger("workflows.handlers")
 
@@ -123,7 +123,7 @@ class _Attempt:
             answers = {name: _invoke(name, claim) for name in claim.handlers}
         try:
             if claim.names_people:
-                people = {name: naming.principals(answer) for name, answer in answers.items()}
+                people = {name: principals_in(answer) for name, answer in answers.items()}
                 return CallReport(kind="result", value=people)
             [answer] = answers.values()
             if isinstance(answer, Pause):

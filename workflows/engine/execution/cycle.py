@@ -5,14 +5,13 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from uuid import UUID, uuid4
 
 from django.db import DatabaseError, Error, InterfaceError, OperationalError
 from django.utils.translation import gettext as _
 
 from workflows import clock
-from workflows.approvals import people
 from workflows.authoring import registry
 from workflows.db import queries
 from workflows.db.transactions import atomically, is_refusal
@@ -28,6 +27,7 @@ from workflows.graph.values import scrub
 from workflows.models import Run
 from workflows.models.history import HistoryKind
 from workflows.notifications.happenings import Happening
+from workflows.people.directory import Directory
 
 logger = logging.getLogger("workflows.worker")
 
@@ -163,7 +163,7 @@ class Store:
         for run, _records, _waits in found:
             if run.id not in self.families:
                 self.families[run.id] = _load(run)
-        directory = cache(people.named_by)
+        directory = Directory()
         for key in revisions:
             self.families[key].begin(changes, directory)
         for run, records, waits in found:

@@ -7,7 +7,7 @@ from workflows import clock
 from workflows.db import queries
 from workflows.db.tables import table
 from workflows.db.transactions import atomically
-from workflows.engine.core import locks, matching
+from workflows.engine.core import departures, locks, matching
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.models import Run, RunMessage
 
@@ -42,6 +42,8 @@ def _deliver() -> UnitOfWork | None:
     for message in messages:
         if message.run_id in locked:
             changes.pass_on(locked[message.run_id], message.instruction)
+        elif message.departure:
+            departures.follow(changes, message.departure)
     later = {message.id for message in messages if (message.run_id or message.address) in busy}
     RunMessage.objects.filter(id__in=later).update(due_at=changes.now + _LATER)
     RunMessage.objects.filter(id__in={each.id for each in messages} - later).delete()

@@ -9,10 +9,9 @@ from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connec
 from django.db.models import Model
 
 from workflows.authoring import subjects
-from workflows.authoring.subjects import Copy
+from workflows.authoring.subjects import Copy, copy_in
 from workflows.db.transactions import shielded
 from workflows.engine.core import gate
-from workflows.engine.core.scope import copy_in
 from workflows.engine.core.state import RunState
 from workflows.engine.planning.attempts import CallReport
 from workflows.graph.schema import Subject

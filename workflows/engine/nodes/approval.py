@@ -2,7 +2,6 @@
 
 from django.utils.translation import gettext as _
 
-from workflows.approvals import naming
 from workflows.engine.core.scope import Scope
 from workflows.engine.nodes.behaviour import AskPeople, Behaviour, CallHandler, Finish
 from workflows.graph.expressions import fill
@@ -10,21 +9,27 @@ from workflows.graph.schema import Approval
 from workflows.graph.statuses import Status
 from workflows.graph.values import vet
 from workflows.models import Wait
+from workflows.people.naming import Naming
 
 
 class ApprovalBehaviour(Behaviour[Approval]):
     def begin(self, node: Approval, scope: Scope) -> CallHandler | AskPeople:
         if scope.called is None and node.calls:
             return CallHandler()
-        variables, accounts, called = scope.variables, scope.accounts, scope.called or {}
-        excluded = naming.resolve(node.exclude, variables, called, accounts)
-        if accounts:  # a bar also covers whoever has the name now
-            excluded += naming.resolve(node.exclude, variables, called, {})
+        variables = scope.variables
+        naming = Naming(
+            node=node,
+            run=scope.run,
+            variables=variables,
+            called=scope.called or {},
+            directory=scope.directory,
+        )
         initial = {name: scope.evaluate(f.initial) for name, f in node.fields.items() if f.initial}
         return AskPeople(
-            approvers=naming.resolve(node.approvers, variables, called, accounts),
-            excluded=naming.widened(list(dict.fromkeys(excluded))),
-            escalate_to=naming.resolve(node.escalate_to, variables, called, accounts),
+            approvers=naming.approvers("approvers"),
+            excluded=naming.excluded(),
+            namesakes=naming.bars,
+            escalate_to=naming.approvers("escalate_to"),
             description=fill(node.description, variables) if node.description else None,
             initial=vet(initial, _("An initial value")) if initial else None,
         )

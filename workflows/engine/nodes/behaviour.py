@@ -12,6 +12,8 @@ from workflows.graph.schema import Node
 from workflows.graph.statuses import Status
 from workflows.graph.structure import Graph
 from workflows.models import NodeRecord, Wait
+from workflows.people.naming import Bars
+from workflows.people.principals import Principal
 
 N = TypeVar("N", bound=Node)
 
@@ -23,9 +25,10 @@ class CallHandler:
 
 @dataclass(frozen=True, kw_only=True)
 class AskPeople:
-    approvers: list[str]
-    excluded: list[str]
-    escalate_to: list[str]
+    approvers: list[Principal]
+    excluded: list[Principal]
+    namesakes: Bars  # who has each excluded name now, for the run to remember
+    escalate_to: list[Principal]
     description: str | None
     initial: dict[str, Any] | None
 

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from workflows.engine.core import gate, instructions, stages
 from workflows.engine.core.family import Family
-from workflows.engine.core.instructions import CompareSubject, Look, TakeOver
+from workflows.engine.core.instructions import CompareSubject, Look, Recount, TakeOver
 from workflows.engine.core.state import RunState
 from workflows.engine.planning import (
     attempts,
@@ -15,6 +15,7 @@ from workflows.engine.planning import (
     finish,
     propagation,
     repairs,
+    requests,
     resuming,
     rounds,
     stopping,
@@ -62,6 +63,8 @@ class _Planning:
                     pass  # it has been woken
                 case TakeOver():
                     self.dead_workers.add(instruction.worker)
+                case Recount():
+                    requests.recount(family.member(instruction.run), instruction.wait)
                 case CompareSubject():
                     subject_changes.compare_again(family)
                 case _:

@@ -94,19 +94,13 @@ def drop_item(state: RunState, item: NodeRecord) -> None:
 
 def _give_up_list(state: RunState, whole: NodeRecord, new_length: int) -> bool:
     """Make way for another list, unless a step has been done for this one."""
-    for place in (*state.family.within(state, [whole]), *rewind.fallbacks_of(state, whole)):
-        run, record = place
-        is_redone = run.node(record).is_redone_after(Change.UPSTREAM_ANEW)
-        if is_redone and record.mark != Mark.SET:
-            continue
-        if record.may_have_effects and rewind.has_standing_call(run, record):
-            message = _(
-                'The list of "%(node)s" has changed, but "%(step)s" has already been done for the '
-                "old one. Put back what the list was made from, or cancel the run."
-            )
-            step = rewind.name_within(state.family.root, place)
-            rewinding.obstruct(state, message % {"node": whole.name, "step": step})
-            return False
+    if step := rewind.step_done_for_list(state, whole):
+        message = _(
+            'The list of "%(node)s" has changed, but "%(step)s" has already been done for the '
+            "old one. Put back what the list was made from, or cancel the run."
+        )
+        rewinding.obstruct(state, message % {"node": whole.name, "step": step})
+        return False
     items = state.items_of(whole)
     if not rewinding.force(state, items, Change.UPSTREAM_ANEW):
         return False

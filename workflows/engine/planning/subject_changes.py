@@ -9,11 +9,10 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from workflows.authoring.subjects import Copy
+from workflows.authoring.subjects import Copy, copy_in
 from workflows.engine.core import rewind, stages, transitions
 from workflows.engine.core.family import Family
 from workflows.engine.core.rewind import NewRound, StepEdit, TooLate
-from workflows.engine.core.scope import copy_in
 from workflows.engine.core.stages import Move
 from workflows.engine.core.state import RunState
 from workflows.engine.planning import rewinding, stopping, values

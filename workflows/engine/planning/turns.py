@@ -98,11 +98,11 @@ def _still_holds(state: RunState, record: NodeRecord, standing: str, action: Act
 
 
 def _has_been_replaced(state: RunState, record: NodeRecord) -> bool:
-    """Whether a point of no return has taken this failed node's place, and acts on no yes in it."""
+    """Whether a point of no return has taken the place of this failed node, which asks nobody."""
     if not any(run.node(each).is_final for run, each in fallbacks_of(state, record)):
         return False
     within = state.family.within(state, [record])
-    return not any(run.node(each).asks_people and each.done for run, each in within)
+    return not any(run.node(each).asks_people for run, each in within)
 
 
 def _stand(

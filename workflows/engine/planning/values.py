@@ -3,13 +3,16 @@
 from typing import Any
 
 from workflows.authoring import subjects
-from workflows.authoring.subjects import Copy
-from workflows.engine.core.scope import copy_in, title_of
+from workflows.authoring.subjects import Copy, copy_in
+from workflows.engine.core import versions
+from workflows.engine.core.scope import title_of, variables
 from workflows.engine.core.state import RunState
+from workflows.graph.expressions import readings
 from workflows.graph.values import same
 from workflows.models import PastValues
 from workflows.models.history import HistoryKind
 from workflows.models.runs import Stage
+from workflows.people import naming
 
 
 def replace(state: RunState, input: dict[str, Any], copy: Copy) -> list[dict[str, Any]]:
@@ -23,13 +26,26 @@ def replace(state: RunState, input: dict[str, Any], copy: Copy) -> list[dict[str
         number=run.values_number,
         input=run.input,
         subject_values=run.subject_values,
+        subject_keys=run.subject_keys,
     )
+    _rename_items(state, copy_in(run).renames_in(copy))
     run.values_number += 1
     run.input = input
     run.subject_values = copy.values
     run.subject_keys = copy.keys or None
     state.changes.save_columns(run, "values_number", "input", "subject_values", "subject_keys")
     return changes
+
+
+def _rename_items(state: RunState, renames: dict[str, str]) -> None:
+    """A list of the subject's users is the same list, whatever they are called now."""
+    if all(old == new for old, new in renames.items()):
+        return
+    for whole in state.nodes():
+        source = getattr(state.node(whole), "for_each", None)
+        if source and whole.is_whole and "subject" in dict(readings(source)):
+            whole.items = [renames.get(i, i) if isinstance(i, str) else i for i in whole.items]
+            state.save(whole)
 
 
 def begin_round(state: RunState, input: dict[str, Any], copy: Copy) -> None:
@@ -40,8 +56,10 @@ def begin_round(state: RunState, input: dict[str, Any], copy: Copy) -> None:
     run.feedback = {**given, "changes": changes, "submitters": sorted(submitters)}
     run.next_round = None
     run.round += 1
-    run.title = title_of(run, state.graph)
-    state.changes.save_columns(run, "feedback", "next_round", "round", "title")
+    run.title = title_of(state.graph, variables(run))
+    if not state.parent:
+        naming.bind([run], versions.family_graphs(state.graph, run), state.family.directory)
+    state.changes.save_columns(run, "feedback", "next_round", "round", "title", "names")
     state.log(HistoryKind.NEW_ROUND, data={"changes": changes})
 
 

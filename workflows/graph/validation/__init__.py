@@ -1,8 +1,6 @@
 """Checks a definition whole, so that every problem is reported at once. Nothing is run."""
 
-import gc
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from graphlib import CycleError
 from typing import Any
 
@@ -12,25 +10,12 @@ from workflows.graph.validation import edges, options, references, safety, shape
 from workflows.graph.validation.safety import Family, Find
 
 
-@contextmanager
-def without_collecting() -> Iterator[None]:
-    """A large definition is many objects and no garbage. Looking for some adds half to the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def family_problems(graph: Graph, find: Find = lambda name: None) -> list[Problem]:
     """Those that can depend on what the graph's sub-workflows hold."""
     family = Family(graph, find)
     return [*safety.missing_redo(family), *safety.skipped_approvals(family)]
 
 
-@without_collecting()
 def check(document: Any, *extra: Callable[[Graph], Iterable[Problem]]) -> Graph:
     """Return the document's graph, or raise ``DefinitionError``.
 

@@ -6,6 +6,7 @@ from workflows.exceptions import Problem
 from workflows.graph.schema import Approval, Choice, Event, FormField, Node, Step, Timer
 from workflows.graph.statuses import BAD_ENDINGS, Status
 from workflows.graph.structure import Graph
+from workflows.people.principals import Kind, Principal
 
 
 def problems(graph: Graph) -> Iterator[Problem]:
@@ -15,7 +16,7 @@ def problems(graph: Graph) -> Iterator[Problem]:
             yield Problem(("input", name, "initial"), message)
     yield from _fields(graph.header.input or {}, ("input",))
     for person in graph.header.starters:
-        if not person.startswith(("user:", "group:", "perm:")):
+        if Principal.written(person).kind not in (Kind.USERNAME, Kind.GROUP_NAME, Kind.PERMISSION):
             yield Problem(("starters",), f'"{person}" cannot start. Use user:, group: or perm:.')
     for name, node in graph.nodes.items():
         for option, message in _node(node):
@@ -44,7 +45,7 @@ def _node(node: Node) -> Iterator[tuple[str, str]]:
         case Timer() if (node.delay is None) == (node.until is None):
             yield "delay", "a timer needs either `delay` or `until`. Give exactly one."
         case Event():
-            if node.key and "redo" in node.model_fields_set:
+            if node.key and not node.redo:
                 yield "redo", "an event with a `key` is awaited again when that changes. Remove it."
             if len(node.event) > 1:
                 for name in sorted(set(node.event) & {Status.SUCCESS, *BAD_ENDINGS}):

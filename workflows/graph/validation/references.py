@@ -8,6 +8,7 @@ from workflows.graph import expressions, limits
 from workflows.graph.schema import Approval, Child, Choice, Node
 from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
+from workflows.people.principals import Kind
 
 _SYNTAX = (
     *expressions.OPERATORS,
@@ -29,14 +30,6 @@ def problems(graph: Graph, *, cyclic: bool = False) -> Iterator[Problem]:
                 yield Problem(("nodes", name, *path), message)
 
 
-def _key(part: ast.AST) -> str | None:
-    """The ``key`` of ``x.key`` or ``x["key"]``."""
-    if isinstance(part, ast.Attribute):
-        return part.attr
-    key = getattr(part.slice, "value", None) if isinstance(part, ast.Subscript) else None
-    return key if isinstance(key, str) else None
-
-
 def _expressions(node: Node) -> Iterator[tuple[tuple[str, ...], str]]:
     for option in ("when", "for_each", "key", "until"):
         if source := getattr(node, option, None):
@@ -54,7 +47,8 @@ def _expressions(node: Node) -> Iterator[tuple[tuple[str, ...], str]]:
                 if field.initial:
                     yield ("fields", name, "initial"), field.initial
             for option, people in node.people.items():
-                yield from (((option,), each[5:]) for each in people if each.startswith("from:"))
+                sources = (each.value for each in people if each.kind == Kind.EXPRESSION)
+                yield from (((option,), source) for source in sources)
 
 
 def _faults(
@@ -87,7 +81,7 @@ def _faults(
                 if isinstance(test, ast.Is | ast.IsNot) and not expressions.is_null(other):
                     yield "`is` compares only with null. Use `==`."
         elif isinstance(part, ast.Attribute | ast.Subscript):
-            key = _key(part)
+            key = expressions.key_of(part)
             if isinstance(part.value, ast.Name) and key is not None:
                 yield from _unknown_key(part.value.id, key, graph, None if cyclic else name)
 

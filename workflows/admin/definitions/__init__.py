@@ -1,1 +1,0 @@
-"""Workflows: their versions, an editor, trying an input, and starting a run."""

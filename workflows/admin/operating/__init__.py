@@ -1,1 +1,0 @@
-"""What the pages for runs, waits, workflows and reports have in common."""
