@@ -8,7 +8,7 @@ from tests.support.runs import approval, begin, child, define, event, node, stat
 from tests.support.turns import work_until_idle
 from workflows import Conflict, InvalidInput, NotAllowed, inbox
 from workflows.authoring import registry
-from workflows.engine.core import leases
+from workflows.engine.core import workers
 from workflows.engine.core.family import MOST_CHILDREN
 from workflows.engine.execution.runner import Runner
 from workflows.models import Run
@@ -178,7 +178,7 @@ def test_a_childs_compensation_waits_for_the_worker_that_has_its_handler():
     define({"book": step(compensate="rare")}, "inner")
     run = begin({"sub": child(), "wait": event(after="sub")})
     equipped = Runner()
-    leases.renew({equipped.cycle.worker_id: 1})
+    workers.renew({equipped.cycle.worker_id: 1})
     workflows.cancel(run)
 
     with mock.patch.dict(registry.handlers):

@@ -139,9 +139,12 @@ def test_a_for_each_is_redone_or_kept_as_a_whole(redo, lines, max_):
 def test_a_list_whose_items_have_been_done_cannot_change(max_):
     nodes = {"each": step("write", for_each="input.lines", redo=False), "boss": boss(after="each")}
     run = begin(nodes, {"lines": [1, 2]})
-    go_round(run, max_, {"lines": [3]})
-    assert (status(run), inbox(max_).count(), len(written(run))) == ("blocked", 0, 2)
-    assert 'The list of "each" has changed' in workflows.describe(run)["reason"]
+    with pytest.raises(InvalidInput, match='would change the list of "each"'):
+        go_round(run, max_, {"lines": [3]})
+    assert (status(run), len(written(run))) == ("paused", 2)
+    resubmit(run, user=None)
+    drain()
+    assert (inbox(max_).count(), len(written(run))) == (1, 2)
 
 
 def test_sending_back_erases_no_rejection_that_a_worker_has_yet_to_see(max_, ana):

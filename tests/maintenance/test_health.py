@@ -8,7 +8,7 @@ import workflows
 from tests.support.runs import begin, define, event, step
 from tests.support.workers import reaches
 from workflows import clock
-from workflows.engine.core import leases
+from workflows.engine.core import workers
 from workflows.engine.execution.cycle import Cycle
 from workflows.maintenance import health
 from workflows.models import Delivery
@@ -18,7 +18,7 @@ from workflows.notifications import sending
 def later(seconds, worker=None):
     """Time passes, and a worker renews its lease but does nothing."""
     clock.offset += timedelta(seconds=seconds)
-    leases.renew({worker or uuid.uuid4(): 1})
+    workers.renew({worker or uuid.uuid4(): 1})
 
 
 def test_with_nothing_due_no_worker_is_needed(cli):

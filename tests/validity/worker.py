@@ -8,7 +8,7 @@ from datetime import timedelta
 from unittest import mock
 
 from workflows import clock, models
-from workflows.engine.core import leases
+from workflows.engine.core import workers
 from workflows.engine.execution.runner import Runner
 
 _PAST_THE_LEASE = timedelta(seconds=30)
@@ -36,7 +36,7 @@ class Worker:
         self._renew_leases()
 
     def _renew_leases(self):
-        leases.renew({runner.cycle.worker_id: 0 for runner in self._runners})
+        workers.renew({runner.cycle.worker_id: 0 for runner in self._runners})
 
     @property
     def has_reports(self):

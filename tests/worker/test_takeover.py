@@ -6,7 +6,7 @@ import workflows
 from tests.site.models import Entry
 from tests.support.runs import define, node, status, step
 from workflows import handler
-from workflows.engine.core import leases
+from workflows.engine.core import workers
 from workflows.engine.execution.runner import Runner
 from workflows.testing import advance, drain
 
@@ -24,7 +24,7 @@ def claimed(db):
 
         define({"work": step("numbered")})
         run, worker = workflows.start("flow"), Runner()
-        leases.renew({worker.cycle.worker_id: 1})
+        workers.renew({worker.cycle.worker_id: 1})
         return run, worker, worker.plan(claim=True).claims
 
     return claim
@@ -33,7 +33,7 @@ def claimed(db):
 @pytest.mark.parametrize("writes", [True, False])
 def test_a_late_report_and_its_writes_are_discarded(claimed, writes):
     run, first, late = claimed(writes)
-    leases.release([first.cycle.worker_id])
+    workers.release([first.cycle.worker_id])
     second = Runner()
     second._deliver_messages(idle=True)
     current = second.plan(claim=True).claims
@@ -52,7 +52,7 @@ def test_a_late_report_and_its_writes_are_discarded(claimed, writes):
 def test_a_step_that_committed_just_before_its_worker_died_is_not_done_again(claimed):
     run, worker, claims = claimed(writes=True)
     worker._call_all(claims)
-    leases.release([worker.cycle.worker_id])
+    workers.release([worker.cycle.worker_id])
     drain()
     assert (status(run), node(run, "work")["result"], Entry.objects.count()) == ("success", 1, 1)
 
@@ -62,7 +62,7 @@ def test_a_step_is_taken_over_once_its_lease_has_run_out_and_not_before(claimed,
     settings.WORKFLOWS = {"LEASE": "1m"}
     run, worker, _ = claimed(writes=True)
     for _ in range(3):
-        leases.renew({worker.cycle.worker_id: 1})
+        workers.renew({worker.cycle.worker_id: 1})
         advance("50s")
         assert status(run) == "running"
     advance("15s")

@@ -3,7 +3,7 @@
 from django.contrib import admin
 from django.db.models import Model
 
-from workflows.admin import home
+from workflows.admin import approvals
 from workflows.admin.approvals import ApprovalAdmin
 from workflows.admin.definitions import DefinitionAdmin
 from workflows.admin.delegations import DelegationAdmin
@@ -28,7 +28,7 @@ _PAGES: dict[type[Model], type[admin.ModelAdmin]] = {  # type: ignore[type-arg]
 def register(site: admin.AdminSite) -> None:
     """Add every page to this site. Calling it again changes nothing."""
     if not site.is_registered(Approval):
-        home.add_count(site)
+        approvals.add_count_to_home(site)
     for model, page in _PAGES.items():
         if not site.is_registered(model):
             site.register(model, page)

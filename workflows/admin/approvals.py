@@ -4,10 +4,12 @@ No query here counts or sorts more than it must, since an inbox may hold 100,000
 """
 
 from datetime import timedelta
+from functools import wraps
 from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.contrib.admin import AdminSite
 from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
@@ -16,7 +18,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from workflows import clock
-from workflows.admin.base import PersonalAdmin
+from workflows.admin.base import PersonalAdmin, extend
 from workflows.approvals.rule import inbox
 from workflows.authoring.fields import label_of
 from workflows.db.bounds import Count, count_up_to, up_to
@@ -190,3 +192,16 @@ class ApprovalAdmin(PersonalAdmin):
             done = _("%s Here is your next request.") % done
         self.message_user(request, done, messages.SUCCESS)
         return redirect(target)
+
+
+def add_count_to_home(site: AdminSite) -> None:
+    """Wraps the view. An ``admin/index.html`` of ours would depend on the order of the apps,
+    and would displace the host's own."""
+    index = site.index
+
+    @wraps(index)
+    def with_count(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        context = {"workflows_count": count_of(inbox(request.user))}
+        return extend(index(request, *args, **kwargs), "workflows/admin/home.html", context)
+
+    site.index = with_count  # type: ignore[method-assign, assignment]

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from workflows import clock
 from workflows.admin import pictures
 from workflows.admin.base import OperatorPage
-from workflows.engine.core import due
+from workflows.engine.core import workers
 from workflows.graph.drawing import Mark
 from workflows.graph.statuses import BROKEN, Status
 from workflows.models import HistoryEntry
@@ -39,10 +39,9 @@ def run_page(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpResp
     """With ``?since=STAMP``, only the parts that change, or nothing if none has."""
     stored = sight.run
     last_entry = stored.history.aggregate(last=Max("id"))["last"]
+    is_unattended = bool(workers.missing_worker(stored))
     # With the minute, so that "just now" does not stay on the screen.
-    stamp = (
-        f"{stored.revision}-{last_entry}-{bool(due.missing_worker(stored)):d}-{clock.now():%H%M}"
-    )
+    stamp = f"{stored.revision}-{last_entry}-{is_unattended:d}-{clock.now():%H%M}"
     if request.GET.get("since") == stamp:
         return HttpResponse(status=204)
     run = runs.run_view(sight)

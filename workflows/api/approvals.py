@@ -12,14 +12,13 @@ from django.db.models import Q
 from rest_framework import serializers
 
 from workflows.api.arguments import Arguments, Choice, Id, Many, Moment, Text, remark
-from workflows.api.base import Endpoint, operation
-from workflows.api.errors import Refusal, refusal_of
+from workflows.api.base import Endpoint, Refusal, operation, refusal_of
 from workflows.api.paging import Paged, Pager, page_of
 from workflows.approvals.requests import Request
 from workflows.approvals.rule import inbox
 from workflows.engine.commands import decisions
 from workflows.engine.commands.approvers import reassign
-from workflows.engine.core import due, locks
+from workflows.engine.core import locks, workers
 from workflows.graph import limits
 from workflows.models import Wait
 from workflows.models.approvals import Verdict
@@ -152,7 +151,7 @@ class ReassignRequest(Endpoint):
         sight, wait = self.viewer.find_in_run(self.kwargs["id"], or_holder_of="reassign_approval")
         reassign(wait, user=self.user, **given)
         names = directory.labels(Request.load(sight.run, wait).named).values()
-        return SimpleNamespace(id=wait.id, approvers=names, warning=due.missing_worker())
+        return SimpleNamespace(id=wait.id, approvers=names, warning=workers.missing_worker())
 
 
 class Bulk(Reject):
@@ -183,7 +182,7 @@ class DecideMany(Endpoint):
             _result(outcomes.get(key) or decisions.Outcome(key, error=locks.no_such_request(key)))
             for key in ids
         ]
-        return SimpleNamespace(results=results, warning=due.missing_worker() if found else None)
+        return SimpleNamespace(results=results, warning=workers.missing_worker() if found else None)
 
 
 def _result(outcome: decisions.Outcome) -> SimpleNamespace:

@@ -15,7 +15,7 @@ from rest_framework.renderers import BaseRenderer
 
 from workflows.exceptions import InvalidInput
 from workflows.graph import limits
-from workflows.graph.syntax import Unreadable, explain_json, number
+from workflows.graph.documents import Unreadable, explain_json, number
 from workflows.graph.values import as_text, scrub
 
 BODY_BYTES = 4 * limits.VALUE_BYTES  # room for the largest value, however it is escaped

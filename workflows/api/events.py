@@ -13,7 +13,7 @@ from workflows.api.arguments import Arguments, Flag, Id, Key, Moment, Text
 from workflows.api.base import Endpoint, operation
 from workflows.engine.commands.events import send_event
 from workflows.engine.commands.start import bounded
-from workflows.engine.core import due
+from workflows.engine.core import workers
 from workflows.exceptions import InvalidInput, NotFound, WorkflowError
 from workflows.graph import limits
 from workflows.people import permissions, persons
@@ -51,7 +51,7 @@ class Events(Endpoint):
         # Each caller is a source, so that one's ids cannot make another's events look repeated.
         event = send_event(**given, source=persons.key_of(self.user))
         facts = {name: getattr(event, name) for name in _FACTS}
-        return SimpleNamespace(**facts, warning=due.missing_worker())
+        return SimpleNamespace(**facts, warning=workers.missing_worker())
 
 
 class Hook(Endpoint):

@@ -14,8 +14,7 @@ from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 from rest_framework.request import Request
 
 from workflows.api.arguments import Arguments
-from workflows.api.base import operation
-from workflows.api.errors import Refusal
+from workflows.api.base import Refusal, operation
 from workflows.graph import limits
 
 # The library's settings are global and the host's. These replace all of them, one call at a time.

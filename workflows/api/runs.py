@@ -13,7 +13,7 @@ from workflows.api.paging import Paged, Pager, page_of
 from workflows.engine.commands import repairs
 from workflows.engine.commands.runs import cancel, comment, resubmit
 from workflows.engine.commands.start import start
-from workflows.engine.core import due
+from workflows.engine.core import workers
 from workflows.engine.core.versions import current_graph
 from workflows.exceptions import NotFound
 from workflows.graph import limits
@@ -146,7 +146,7 @@ class Receipt(Shape):
 
 def _receipt(run: Run, detail: str) -> SimpleNamespace:
     """All that an action answers, as the right to act is not the right to read."""
-    warning = due.missing_worker(run)
+    warning = workers.missing_worker(run)
     return SimpleNamespace(id=run.id, status=run.status, detail=detail, warning=warning)
 
 

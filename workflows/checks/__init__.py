@@ -2,7 +2,7 @@
 
 from django.core.checks import Tags, register
 
-from workflows.checks import database, definitions, installation, options
+from workflows.checks import definitions, installation, options
 
 TAG = "workflows"
 SERVER = "workflows_database"  # the checks that connect, which the worker runs as it starts
@@ -16,10 +16,10 @@ def register_all() -> None:
         installation.templates_are_found,
         options.options_are_valid,
         definitions.workflows_are_valid,
-        database.tables_are_in_the_default_database,
-        database.settings_suit_the_engine,
+        installation.tables_are_in_the_default_database,
+        installation.settings_suit_the_engine,
     ):
         register(check, TAG)
     register(options.site_url_is_set, TAG, deploy=True)
-    register(database.server_suits_the_engine, Tags.database, SERVER)
+    register(installation.server_suits_the_engine, Tags.database, SERVER)
     register(definitions.published_subjects_are_watched, Tags.database, SERVER)

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from workflows import clock
 from workflows.db import queries
-from workflows.engine.core import due, leases
+from workflows.engine.core import workers
 from workflows.models import Delivery, HistoryEntry, Worker
 from workflows.notifications import endpoints, sending
 
@@ -24,10 +24,10 @@ class Health:
 
 def examine(patience: timedelta) -> Health:
     """A backlog is healthy while workers are finishing nodes, or are all inside a step."""
-    now, workers = clock.now(), Worker.objects.alive().count()
+    now, alive = clock.now(), Worker.objects.alive().count()
     delay = max(now - (queries.next_due() or now), timedelta())
-    values = {"workers": workers, "delay": delay.total_seconds()}
-    if missing := due.missing_worker():
+    values = {"workers": alive, "delay": delay.total_seconds()}
+    if missing := workers.missing_worker():
         healthy, detail = False, missing
     elif _stuck_deliveries(patience):
         message = _("Mail or webhooks are overdue, and no worker sends them. Workers: %(workers)d.")
@@ -40,7 +40,7 @@ def examine(patience: timedelta) -> Health:
     else:
         message = _("Work has been due for %(delay)d s, and no worker takes it. Restart them.")
         healthy, detail = False, message % values
-    return Health(healthy=healthy, detail=detail, workers=workers, delay=delay.total_seconds())
+    return Health(healthy=healthy, detail=detail, workers=alive, delay=delay.total_seconds())
 
 
 def _stuck_deliveries(patience: timedelta) -> bool:
@@ -68,5 +68,5 @@ def _has_moved(since: datetime) -> bool:
 
 
 def _any_idle(now: datetime) -> bool:
-    busy = {worker_id for worker_id, _root, _run in leases.holders(now)}
+    busy = {worker_id for worker_id, _root, _run in workers.holders(now)}
     return Worker.objects.alive().exclude(id__in=busy).exists()

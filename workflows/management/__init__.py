@@ -1,0 +1,1 @@
+"""``manage.py workflows``, with a module for each group of its commands."""

@@ -16,9 +16,9 @@ from workflows.db.transactions import atomically
 from workflows.engine.commands import definitions
 from workflows.engine.core.versions import current_graph
 from workflows.exceptions import DefinitionError, Problem
-from workflows.graph import documents, drawing, json_schema, limits
-from workflows.management.arguments import Add, Options, read_file, where
-from workflows.management.terminal import Terminal, printable
+from workflows.graph import documents, drawing, limits
+from workflows.graph.schema import json_schema
+from workflows.management.terminal import Add, Options, Terminal, printable, read_file, where
 from workflows.models import Definition
 
 
@@ -52,7 +52,7 @@ def publish(terminal: Terminal, options: Options) -> None:
 
 
 def schema(terminal: Terminal, options: Options) -> None:
-    terminal.data(json_schema.generate())
+    terminal.data(json_schema())
 
 
 @dataclass

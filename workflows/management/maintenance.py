@@ -17,8 +17,15 @@ from workflows.engine.core import locks
 from workflows.engine.core.versions import current_graph
 from workflows.exceptions import WorkflowError
 from workflows.maintenance import health, purge
-from workflows.management.arguments import Add, Options, duration, moment
-from workflows.management.terminal import Terminal, as_json, printable
+from workflows.management.terminal import (
+    Add,
+    Options,
+    Terminal,
+    as_json,
+    duration,
+    moment,
+    printable,
+)
 from workflows.models import HistoryEntry, Run
 from workflows.spreadsheets import csv_lines
 

@@ -11,12 +11,19 @@ from django.utils.translation import gettext as _
 
 from workflows.engine.commands.events import send_event
 from workflows.engine.commands.start import start
-from workflows.engine.core import due
+from workflows.engine.core import workers
 from workflows.engine.core.versions import current_graph
 from workflows.exceptions import InvalidInput, NotFound
 from workflows.graph.values import vet_text
-from workflows.management.arguments import Add, Options, read_value, where
-from workflows.management.terminal import Terminal, as_json, one_line
+from workflows.management.terminal import (
+    Add,
+    Options,
+    Terminal,
+    as_json,
+    one_line,
+    read_value,
+    where,
+)
 from workflows.models.nodes import NODE_STATUSES, node_of
 from workflows.models.runs import RunStatus
 from workflows.people.directory import find_account
@@ -74,7 +81,7 @@ def start_run(terminal: Terminal, options: Options) -> None:
         message = "\n".join([_("The input is not valid."), *faults])
         raise InvalidInput(message, code=error.code, fields=error.fields) from None
     terminal.answer(public.describe(run), str(run.id))
-    terminal.note(due.missing_worker(run))
+    terminal.note(workers.missing_worker(run))
 
 
 def _user(username: str | None) -> Any:
@@ -107,7 +114,7 @@ def send(terminal: Terminal, options: Options) -> None:
         said = _('Recorded the event "%s".') % event.name
     answer = {"name": event.name, "id": event.sender_id, "duplicate": event.is_duplicate}
     terminal.answer(answer, said)
-    terminal.note(due.missing_worker())
+    terminal.note(workers.missing_worker())
 
 
 _SYMBOLS |= {"skipped": "-", "cancelled": "⊘"}

@@ -7,8 +7,7 @@ from django.utils.translation import gettext as _
 
 from workflows import checks
 from workflows.graph import limits
-from workflows.management.arguments import Add, Options
-from workflows.management.terminal import Terminal, one_line, printable
+from workflows.management.terminal import Add, Options, Terminal, one_line, printable
 
 
 def declare(add: Add) -> None:
@@ -19,8 +18,7 @@ def declare(add: Add) -> None:
 
 def serve(terminal: Terminal, options: Options) -> None:
     # Imported late: django-q2's cluster cannot be, if its app is missing. A check says so first.
-    from workflows.worker.setup import default_workers
-    from workflows.worker.supervisor import Supervisor
+    from workflows.worker.supervisor import Supervisor, default_workers
 
     if not options["skip_checks"]:
         terminal.command.check(tags=[checks.SERVER], databases=["default"])

@@ -3,11 +3,10 @@
 from workflows.models.approvals import Approval, Approver, Decision, Delegation
 from workflows.models.definitions import Definition, DefinitionVersion
 from workflows.models.deliveries import Delivery
-from workflows.models.events import Event
 from workflows.models.history import HistoryEntry
 from workflows.models.nodes import NodeRecord
 from workflows.models.runs import PastValues, Run, RunMessage
-from workflows.models.waits import Wait
+from workflows.models.waits import Event, Wait
 from workflows.models.workers import Report, Worker
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Writes a delivery as a mail, if there is still anything to tell, and hands it to Django."""
+"""Mail: whom it goes to and what it says, both worked out when its turn comes."""
 
 from contextlib import suppress
 from typing import Any
@@ -9,14 +9,18 @@ from django.template.loader import render_to_string
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from workflows import clock
+from workflows import clock, conf
 from workflows.approvals import links, rule
 from workflows.approvals.requests import Request
+from workflows.db import accounts
 from workflows.exceptions import WorkflowError
 from workflows.models import Decision, Delivery, Run, Wait
-from workflows.notifications import happenings, recipients
-from workflows.notifications.happenings import TO_APPROVERS
+from workflows.notifications import happenings
+from workflows.notifications.happenings import TO_APPROVERS, TO_OPERATORS
+from workflows.people import permissions, persons
+from workflows.people.directory import Directory, person_for, principals_in
 from workflows.people.persons import Person
+from workflows.people.principals import Principal
 from workflows.reading import display, history, requests
 from workflows.reading.display import Snapshot, Value
 
@@ -32,7 +36,7 @@ class Mailer:
         self._backend: Any = None
 
     def send(self, delivery: Delivery) -> bool:
-        person = recipients.find(delivery.recipient)
+        person = _recipient(delivery.recipient)
         if person is None or (context := context_for(delivery, person)) is None:
             return False
         message = _compose(delivery, person.email, context)
@@ -158,3 +162,33 @@ def _standing(run: Run, votes: list[Decision]) -> list[Decision]:
     yeses = [vote for vote in votes if vote.verdict == Decision.Verdict.APPROVED]
     lapsed = history.lapsed(run, {vote.wait_id for vote in yeses})
     return [vote for vote in votes if not (vote in yeses and vote.wait_id in lapsed)]
+
+
+def recipients_of(delivery: Delivery) -> list[Principal]:
+    """The key of each person who may be due this mail."""
+    if delivery.kind in TO_OPERATORS:
+        return _operators()
+    keys = [Principal(key) for key in delivery.audience]
+    if delivery.kind in TO_APPROVERS:
+        delegates = permissions.delegates(keys, delivery.facts["run"]["workflow"], clock.now())
+        keys += [persons.key_of(user) for users in delegates.values() for user in users]
+    return list(dict.fromkeys(keys))
+
+
+def _recipient(key: str | None) -> Person | None:
+    """The person as they are now, if mail can reach them."""
+    person = person_for(Principal(key)) if key else persons.NOBODY
+    return person if person.is_active and person.email else None
+
+
+def _operators() -> list[Principal]:
+    members = Directory().members(principals_in(conf.option("OPERATORS")))
+    found = _reachable([person for some in members.values() for person in some])
+    if found or not accounts.has_field("is_superuser"):
+        return found
+    # A blocked run that nobody hears of stays blocked.
+    return _reachable([*map(persons.identify, persons.all_users().filter(is_superuser=True))])
+
+
+def _reachable(found: list[Person]) -> list[Principal]:
+    return list(dict.fromkeys(each.key for each in found if each.is_active and each.email))

@@ -16,7 +16,7 @@ from workflows.db.statements import database
 from workflows.graph.values import scrub
 from workflows.models import Delivery
 from workflows.models.deliveries import MAIL
-from workflows.notifications import endpoints, recipients
+from workflows.notifications import endpoints, mail
 from workflows.notifications.mail import Mailer
 from workflows.notifications.webhooks import Poster
 
@@ -85,7 +85,7 @@ def _attempt(delivery: Delivery, sender: Sender) -> None:
 def _split(delivery: Delivery) -> bool:
     """Make this the first recipient's mail, and store one for each of the others, so that a bad
     address holds up nobody else. Returns whether the claim still holds."""
-    keys = recipients.of(delivery)
+    keys = mail.recipients_of(delivery)
     first, others = next(iter(keys), None), keys[1:]
     shared = ("run_id", "kind", "facts", "created_at", "destination")
     copy = {name: getattr(delivery, name) for name in shared}

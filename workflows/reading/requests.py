@@ -12,7 +12,7 @@ from workflows import clock
 from workflows.approvals import rule
 from workflows.approvals.requests import Request, fingerprint
 from workflows.authoring.fields import label_of
-from workflows.engine.core import due
+from workflows.engine.core import workers
 from workflows.graph.schema import Approval, FormField
 from workflows.graph.statuses import Status
 from workflows.models import Decision, NodeRecord, Run, Wait
@@ -136,7 +136,7 @@ def request_view(sight: Sight, wait: Wait) -> RequestView:
         decisions=[_vote(request, decision, person) for decision in request.decisions],
         activity=[each for each in history.activity(sight) if each.request != wait.id],
         actions=actions.on_request(sight, request),
-        warning=due.missing_worker(run),
+        warning=workers.missing_worker(run),
     )
 
 

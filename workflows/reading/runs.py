@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from workflows import clock
 from workflows.authoring import subjects
 from workflows.db.tables import table
-from workflows.engine.core import due
+from workflows.engine.core import workers
 from workflows.engine.core.scope import result_of
 from workflows.graph.edges import counts_against
 from workflows.graph.statuses import BAD_ENDINGS, BROKEN, LIVE, Status
@@ -156,7 +156,7 @@ def summaries(viewer: Viewer, runs: Collection[Run]) -> list[RunSummary]:
     """For runs that the viewer may see, read with ``for_listing``."""
     now = clock.now()
     waiting = [run for run in runs if run.due_at and run.due_at <= now]
-    warning = due.missing_worker(waiting[0]) if waiting else None
+    warning = workers.missing_worker(waiting[0]) if waiting else None
     # Only a later round can have a title that they have not seen.
     later = {sight.run: sight for sight in viewer.sights([run for run in runs if run.round > 1])}
     return [
@@ -166,7 +166,7 @@ def summaries(viewer: Viewer, runs: Collection[Run]) -> list[RunSummary]:
 
 
 def summary(sight: Sight) -> RunSummary:
-    return _summary(sight, due.missing_worker(sight.run))
+    return _summary(sight, workers.missing_worker(sight.run))
 
 
 def run_view(sight: Sight) -> RunView:

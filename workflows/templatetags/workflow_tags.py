@@ -8,7 +8,7 @@ from django.utils.timesince import timesince, timeuntil
 from django.utils.translation import gettext as _
 
 from workflows import clock
-from workflows.engine.core import due
+from workflows.engine.core import workers
 from workflows.models import Run
 from workflows.reading import display
 from workflows.reading.runs import RunSummary
@@ -26,7 +26,7 @@ def badge(status: str, label: str) -> SafeString:
 
 @register.simple_tag
 def worker_banner() -> str:
-    message = due.missing_worker()
+    message = workers.missing_worker()
     return (
         format_html('<p class="wf-note wf-warn" role="status">{}</p>', message) if message else ""
     )

@@ -15,7 +15,7 @@ from workflows.db import queries, statements
 from workflows.db.statements import listen_for_work
 from workflows.engine.execution.claims import QUICK
 from workflows.engine.execution.cycle import runs_needing_local_handlers
-from workflows.worker import outages, task
+from workflows.worker import task
 from workflows.worker.process_table import ProcessTable
 
 _POLL = 0.05  # seconds, while workers are awake or the database cannot notify
@@ -49,7 +49,7 @@ class DueBroker(Broker):  # type: ignore[misc]
             needed = self._worker_is_needed()
         except Error as error:  # raising would stall django-q2's pusher for ten seconds
             slot.deadline = 0
-            outages.sit_out(error, unless=lambda: self.processes.orders.stopping)
+            task.sit_out_outage(error, unless=lambda: self.processes.orders.stopping)
             return []
         self._sent += needed
         return [(None, self._task)] if needed else []

@@ -1,23 +1,33 @@
 """The ``worker`` command's own process: it keeps one healthy cluster running until told to stop."""
 
+import fcntl
+import gc
 import logging
 import multiprocessing
+import os
 import signal
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 import psutil
 from django.db import Error, connections, reset_queries, transaction
+from django.utils.translation import gettext as _
+from django_q.conf import Conf
 
-from workflows import conf
+from workflows import clock, conf
+from workflows.db import statements
 from workflows.db.statements import wait_briefly_for_locks
-from workflows.engine.core import leases
-from workflows.engine.execution.time_limit import too_long
+from workflows.engine.commands.definitions import publish_code
+from workflows.engine.core import workers
+from workflows.engine.execution.calls import too_long
 from workflows.engine.planning.attempts import CallReport
-from workflows.worker import outages, setup
+from workflows.exceptions import Conflict, WorkflowError
+from workflows.models import Worker
+from workflows.worker import task
 from workflows.worker.process_table import ProcessTable, Slot, state_of
 from workflows.worker.sentinel import TICK, GuardedSentinel
 
@@ -88,14 +98,14 @@ class Renewals:
             return
         wait_briefly_for_locks()  # a step's write must not hold up supervision
         if due:
-            leases.renew(alive)
+            workers.renew(alive)
             self._renewed_at = now
         for key, report in list(self._reports.items()):
-            leases.report_for(*key, report)
+            workers.report_for(*key, report)
             del self._reports[key]
         if self._gone:
             with transaction.atomic():  # so that contention waits for our next turn, not here
-                leases.release(self._gone)
+                workers.release(self._gone)
             self._gone.clear()
 
 
@@ -107,8 +117,8 @@ class Supervisor:
 
     def serve(self) -> None:
         """Raises ``WorkflowError`` if this database cannot be served."""
-        setup.configure_process()
-        with setup.sole_cluster_on_sqlite():
+        configure_process()
+        with sole_cluster_on_sqlite():
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, self._stop)
             self._await_database()
@@ -124,9 +134,9 @@ class Supervisor:
     def _await_database(self) -> None:
         while not self.stopping:
             try:
-                setup.prepare_database()
+                prepare_database()
             except Error as error:
-                outages.sit_out(error, unless=lambda: self.stopping)
+                task.sit_out_outage(error, unless=lambda: self.stopping)
             else:
                 return
 
@@ -146,3 +156,60 @@ class Supervisor:
         self.stopping = True
         for cluster in self.clusters:
             cluster.processes.stop(within=conf.duration("SHUTDOWN_GRACE").total_seconds())
+
+
+def default_workers() -> int:
+    return int(conf.option("WORKERS") or max(os.cpu_count() or 0, 2))
+
+
+def configure_process() -> None:
+    multiprocessing.set_start_method("fork", force=True)
+    # Not the name, the broker or `sync`: a handler may call the host's `async_task`.
+    Conf.RECYCLE, Conf.QUEUE_LIMIT, Conf.DAEMONIZE_WORKERS = 0, 0, False
+    logging.getLogger("django-q").setLevel(logging.WARNING)
+    for connection in connections.all():
+        connection.close()
+        if connection.settings_dict["OPTIONS"].get("pool"):
+            connection.close_pool()  # type: ignore[attr-defined]
+            del connection.settings_dict["OPTIONS"]["pool"]  # a pool does not survive a fork
+    statements.database().settings_dict.update(CONN_MAX_AGE=None, CONN_HEALTH_CHECKS=False)
+    # Planning makes many short-lived objects, and the collector need not sift Django each time.
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+def prepare_database() -> None:
+    database = statements.database()
+    if Worker._meta.db_table not in database.introspection.table_names():
+        raise WorkflowError(_("The workflow tables do not exist. Run: manage.py migrate"))
+    publish_code()
+    # On SQLite we are the only cluster, so every other worker is dead.
+    age = timedelta() if database.vendor == "sqlite" else timedelta(days=1)
+    workers.release(
+        list(Worker.objects.filter(seen_at__lte=clock.now() - age).values_list("id", flat=True))
+    )
+
+
+@contextmanager
+def sole_cluster_on_sqlite() -> Iterator[None]:
+    """Children inherit the lock, so it is free only once every one of them has gone."""
+    database = statements.database()
+    if database.vendor != "sqlite":
+        yield
+        return
+    if database.is_in_memory_db():
+        raise WorkflowError(_("Workers cannot share an in-memory database. Use a file."))
+    give_up = time.monotonic() + conf.duration("LEASE").total_seconds() / 2 + 3
+    with open(f"{os.path.realpath(database.settings_dict['NAME'])}-worker.lock", "w") as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > give_up:
+                    message = _(
+                        "Another worker command is serving this SQLite database. Stop it first."
+                    )
+                    raise Conflict(message) from None
+                time.sleep(0.1)
+        yield

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 from uuid import UUID, uuid4
@@ -12,13 +13,13 @@ from django.db import Error, close_old_connections, connections, reset_queries
 from django.utils.translation import gettext as _
 
 from workflows.db import statements
-from workflows.engine.core import leases
+from workflows.db.statements import ping
+from workflows.engine.core import workers
+from workflows.engine.execution.calls import TimedOut
 from workflows.engine.execution.claims import Claim
 from workflows.engine.execution.cycle import Planned
 from workflows.engine.execution.runner import Runner
-from workflows.engine.execution.time_limit import TimedOut
 from workflows.engine.planning.attempts import CallReport
-from workflows.worker import outages
 from workflows.worker.process_table import ProcessTable, Slot
 
 logger = logging.getLogger("workflows.worker")
@@ -27,6 +28,10 @@ transitions = logging.getLogger("workflows.history")
 SLOW = 0.1  # seconds, after which a handler no longer holds up those that share its claim
 
 place: Any = None  # (processes, slot), set by the sentinel just before it forks this process
+
+
+_RETRY = 0.5  # seconds
+_RENEWAL = 1.0  # time enough for every supervisor, on any machine, to renew its leases
 
 
 def work() -> None:
@@ -100,9 +105,9 @@ class SupervisedRunner(Runner):
     def _register(self) -> None:
         """Take up a new id. What is still claimed under the old one is then taken over."""
         if self._registered:
-            leases.release([self._registered])
+            workers.release([self._registered])
         self.slot.worker = self.cycle.worker_id.hex.encode()
-        leases.renew({self.cycle.worker_id: os.getpid()})
+        workers.renew({self.cycle.worker_id: os.getpid()})
         self._registered = self.cycle.worker_id
 
     def _work_through_outages(self) -> bool:
@@ -114,7 +119,7 @@ class SupervisedRunner(Runner):
                 return self.work()
             except Error as error:
                 self.slot.deadline = 0
-                outages.sit_out(error, unless=is_done)
+                sit_out_outage(error, unless=is_done)
             except Exception:
                 logger.exception("Planning failed; trying again.")
                 time.sleep(1)
@@ -133,7 +138,7 @@ class SupervisedRunner(Runner):
                     super().plan(claim=False)
                     self.processes.ring()
                 except Error as error:
-                    outages.sit_out(error, unless=lambda: not self.slot.began)
+                    sit_out_outage(error, unless=lambda: not self.slot.began)
                 except Exception:
                     logger.exception("Could not hand claims back.")
                     time.sleep(1)
@@ -153,3 +158,18 @@ def _drop_open_transaction() -> bool:
         database.close()
         del connections[database.alias]
     return bool(is_open)
+
+
+def sit_out_outage(error: Error, *, unless: Callable[[], bool]) -> None:
+    """Wait for the database. Every lease ran out while it was away, so then wait for renewals
+    too: whoever planned first would take steps over from workers that are still running them."""
+    logger.warning("The database is unavailable; waiting for it: %s", error)
+    while not unless():
+        connections.close_all()
+        try:
+            ping()
+        except Error:
+            time.sleep(_RETRY)
+        else:
+            time.sleep(_RENEWAL)
+            return

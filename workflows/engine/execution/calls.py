@@ -2,7 +2,13 @@
 
 import asyncio
 import logging
+import signal
+import threading
+import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
 from inspect import iscoroutinefunction
 from typing import Any
 
@@ -17,7 +23,6 @@ from workflows.db.transactions import is_contention, lazy_transaction, shielded
 from workflows.engine.core.scope import vet_key
 from workflows.engine.execution.claims import Claim
 from workflows.engine.execution.subject_guard import SubjectChanged, SubjectSpoiled
-from workflows.engine.execution.time_limit import TimedOut, time_limit
 from workflows.engine.planning.attempts import CallReport
 from workflows.exceptions import InvalidInput
 from workflows.graph import durations
@@ -190,3 +195,36 @@ def _failure(error: BaseException) -> CallReport:
         traceback=scrub("".join(traceback.format_exception(error)), 50_000),
         final=isinstance(error, Fail),
     )
+
+
+class TimedOut(SystemExit):
+    """A ``SystemExit``, so that ``except Exception`` lets it pass and psycopg cancels its query."""
+
+
+def too_long(limit: timedelta) -> str:
+    return _("The attempt ran for longer than its attempt_timeout of %s.") % durations.show(limit)
+
+
+@contextmanager
+def time_limit(limit: timedelta) -> Iterator[None]:
+    """Interrupts Python code. A handler stuck in C is killed by the cluster's sentinel."""
+
+    def expire(*_: Any) -> None:
+        raise TimedOut(too_long(limit))
+
+    seconds, began = limit.total_seconds(), time.monotonic()
+    armed = threading.current_thread() is threading.main_thread()
+    if armed:
+        handler = signal.signal(signal.SIGALRM, expire)
+        timer = signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    except TimeoutError:  # an async handler's own timeout, if the time is up
+        if time.monotonic() - began < seconds:
+            raise
+    finally:
+        if armed:
+            signal.setitimer(signal.ITIMER_REAL, *timer)
+            signal.signal(signal.SIGALRM, handler)
+    if time.monotonic() - began >= seconds:
+        expire()

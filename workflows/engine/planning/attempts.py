@@ -13,7 +13,7 @@ from workflows import conf
 from workflows.authoring.subjects import Copy
 from workflows.db import queries
 from workflows.engine import nodes
-from workflows.engine.core import gate, leases, transitions
+from workflows.engine.core import gate, transitions, workers
 from workflows.engine.core.scope import scope_of
 from workflows.engine.core.state import RunState
 from workflows.engine.core.transitions import end, queue
@@ -88,7 +88,7 @@ def take_over(state: RunState, mine: UUID, dead: Collection[UUID]) -> None:
             if first_look > state.now or record.worker_id == mine:
                 state.look_again(first_look if first_look > state.now else state.now + lease)
                 continue
-            if until := leases.expiry(record.worker_id, state.now):
+            if until := workers.expiry(record.worker_id, state.now):
                 state.look_again(until)
                 continue
         # Holding the row's lock, we either see the handler's commit or forestall it.

@@ -6,7 +6,7 @@ from typing import Any
 
 from workflows.exceptions import DefinitionError, Problem
 from workflows.graph.structure import Graph
-from workflows.graph.validation import edges, options, references, safety, shape
+from workflows.graph.validation import options, references, safety, shape
 from workflows.graph.validation.safety import Family, Find
 
 
@@ -22,7 +22,7 @@ def check(document: Any, *extra: Callable[[Graph], Iterable[Problem]]) -> Graph:
     ``extra`` are the checks that need more than the document, such as which handlers exist.
     """
     graph, problems = shape.read(document)
-    found = [*options.problems(graph), *edges.unknown(graph)]
+    found = [*options.problems(graph), *options.unknown_edges(graph)]
     try:
         graph.depth  # noqa: B018
     except CycleError as error:
@@ -30,7 +30,11 @@ def check(document: Any, *extra: Callable[[Graph], Iterable[Problem]]) -> Graph:
         message = f"these nodes form a cycle: {' → '.join(cycle)}. Remove one of the edges."
         found += [Problem(("nodes", cycle[0]), message), *references.problems(graph, cyclic=True)]
     else:
-        found += [*edges.unsafe(graph), *family_problems(graph), *references.problems(graph)]
+        found += [
+            *safety.ways_round_approvals(graph),
+            *family_problems(graph),
+            *references.problems(graph),
+        ]
     for more in extra:
         found += more(graph)
     # An option of the wrong shape was left out above; do not report it again as missing.

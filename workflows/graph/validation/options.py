@@ -1,12 +1,15 @@
-"""Options that are each well formed but make no sense together."""
+"""Options that are each well formed but make no sense together, and edges that lead nowhere."""
 
 from collections.abc import Iterator, Mapping
 
 from workflows.exceptions import Problem
 from workflows.graph.schema import Approval, Choice, Event, FormField, Node, Step, Timer
+from workflows.graph.spelling import suggest
 from workflows.graph.statuses import BAD_ENDINGS, Status
-from workflows.graph.structure import Graph
+from workflows.graph.structure import Graph, edges_into
 from workflows.people.principals import Kind, Principal
+
+_SUGGESTIONS = 20
 
 
 def problems(graph: Graph) -> Iterator[Problem]:
@@ -61,3 +64,25 @@ def _node(node: Node) -> Iterator[tuple[str, str]]:
                 yield missing, "`escalate_after` and `escalate_to` go together. Give both."
             if node.quorum != 1 and any(field.initial for field in node.fields.values()):
                 yield "quorum", "a field with `initial` can be edited, which needs a quorum of 1."
+
+
+def unknown_edges(graph: Graph) -> Iterator[Problem]:
+    misspelled = 0
+    for name, node in graph.nodes.items():
+        for edge in edges_into(name, node):
+            path = ("nodes", name, edge.option)
+            parent = graph.nodes.get(edge.parent)
+            if parent is None:
+                misspelled += 1
+                known = graph.nodes if misspelled <= _SUGGESTIONS else ()
+                remedy = suggest(edge.parent, known, "Add it, or remove the edge.")
+                yield Problem(path, f'there is no node "{edge.parent}". {remedy}')
+            elif edge.outcome and parent.type:
+                outcomes = ["success", *parent.outcomes, *parent.endings]
+                if edge.outcome not in outcomes:
+                    remedy = suggest(edge.outcome, outcomes)
+                    message = f'"{edge.parent}" has no outcome "{edge.outcome}". {remedy}'
+                    yield Problem(path, message)
+                elif edge.outcome == "failed" and getattr(parent, "hold_on_failure", False):
+                    message = f'"{edge.parent}" holds on failure, so this edge is never taken.'
+                    yield Problem(path, f"{message} Remove one or the other.")

@@ -5,7 +5,8 @@ from functools import cache, reduce
 from operator import and_, or_
 
 from workflows.exceptions import Problem
-from workflows.graph.statuses import Status
+from workflows.graph.spelling import suggest
+from workflows.graph.statuses import STOPPING, Status
 from workflows.graph.structure import Edge, Graph
 
 Find = Callable[[str], Graph | None]
@@ -151,3 +152,45 @@ def _losses(graph: Graph, failing: set[str]) -> dict[str, str]:
         elif all(map(is_certain, needed)) and not graph.nodes[name].tolerate:
             certain.add(name)
     return causes
+
+
+def ways_round_approvals(graph: Graph) -> Iterator[Problem]:
+    yield from _unhandled_endings(graph)
+    yield from _second_chances(graph)
+    for name, node in graph.approvals.items():
+        for other in node.distinct_from:
+            if other not in graph.approvals or not graph.is_upstream(other, of=name):
+                upstream = [each for each in graph.approvals if graph.is_upstream(each, of=name)]
+                message = f'"{other}" is not an approval upstream. {suggest(other, upstream)}'
+                yield Problem(("nodes", name, "distinct_from"), message)
+
+
+def _unhandled_endings(graph: Graph) -> Iterator[Problem]:
+    for name, node in graph.nodes.items():
+        handled = {edge.outcome for edge in graph.edges_out[name]}
+        for ending in node.tolerate:
+            if ending in STOPPING and ending in node.endings and ending not in handled:
+                message = (
+                    f'"{ending}" is tolerated but no edge handles it, so the run would succeed. '
+                    f'Add a node after "{name}:{ending}", or do not tolerate it.'
+                )
+                yield Problem(("nodes", name, "tolerate"), message)
+
+
+def _second_chances(graph: Graph) -> Iterator[Problem]:
+    """The first approval on a path from a rejection or a timeout must really be asked."""
+    for edge in graph.edges:
+        if edge.outcome not in STOPPING:
+            continue
+        written = f'"{edge.parent}:{edge.outcome}"'
+        below = graph.below([edge], through=lambda name: name not in graph.approvals)
+        for name in sorted(below & graph.approvals.keys()):
+            if graph.nodes[name].when:
+                message = f"waiving this approval would overrule {written}. Remove the `when`."
+                yield Problem(("nodes", name, "when"), message)
+            if edge.outcome not in graph.nodes[edge.parent].tolerate:
+                message = (
+                    f"this approval follows {written}, which has already decided the run. "
+                    f'Add `tolerate: {edge.outcome}` to "{edge.parent}".'
+                )
+                yield Problem(("nodes", name), message)

@@ -1,4 +1,4 @@
-"""A worker's row is the lease on all that it has claimed."""
+"""Which workers are alive. A worker's row is the lease on all that it has claimed."""
 
 import socket
 from collections.abc import Collection, Mapping
@@ -6,8 +6,11 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from django.utils.translation import gettext as _
+
 from workflows import clock, conf
 from workflows.authoring import registry
+from workflows.db import queries
 from workflows.db.statements import database, execute
 from workflows.db.tables import table
 from workflows.db.transactions import atomically
@@ -64,3 +67,11 @@ def expiry(worker_id: UUID, now: datetime) -> datetime | None:
 def report_for(run_id: UUID, token: int, report: Mapping[str, Any]) -> None:
     """Leave a report on behalf of a worker that was killed, for whoever takes its step over."""
     NodeRecord.objects.filter(run_id=run_id, token=token, report=None).update(report=report)
+
+
+def missing_worker(run: Run | None = None) -> str | None:
+    """What to tell people if work is due, for this run or any, and no worker has been seen."""
+    due_at = run.outermost.due_at if run else queries.next_due()
+    if due_at is None or due_at > clock.now() or Worker.objects.alive().exists():
+        return None
+    return _("Work is waiting, but no worker is running. Start one: manage.py workflows worker")
