@@ -1,6 +1,7 @@
 """Renaming anybody moves no authority, lifts no bar and counts as no edit."""
 
 import pytest
+from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
 
 import workflows
@@ -22,6 +23,7 @@ from tests.support.runs import (
     wait,
 )
 from workflows.models import Wait
+from workflows.people.directory import holders_of
 from workflows.testing import advance, drain
 
 pytestmark = pytest.mark.django_db
@@ -172,3 +174,65 @@ def test_a_page_names_the_subjects_user_and_not_whoever_has_their_old_username(m
     run = begin({"gate": approval()}, about=claim, subject=MANAGED)
     change(hand_name_over(boss), first_name="Newcomer")
     assert "Manager Mo" in read(max_, account_path(wait(run, "gate")))
+
+
+def vote_by_link(address):
+    workflows.approve(Wait.objects.open().approvals().get(), user=holders_of([address])[0])
+
+
+def with_an_address(name, *groups):
+    user = person(name, *groups)
+    change(user, email=f"{name}@example.com")
+    return user
+
+
+@pytest.mark.parametrize("first", ["link", "account"])
+def test_a_new_address_gives_no_second_vote(first):
+    bob, eve = with_an_address("bob"), person("eve")
+    run = begin({"gate": approval(["user:bob", "email:bob@example.com", "user:eve"], quorum=2)})
+    votes = {
+        "link": lambda: vote_by_link("bob@example.com"),
+        "account": lambda: workflows.approve(wait(run, "gate"), user=bob),
+    }
+    votes.pop(first)()
+    change(bob, email="new@example.com")
+    [second] = votes.values()
+    with pytest.raises(workflows.Conflict, match="already voted"):
+        second()
+    assert (deciders(), workflows.inbox(bob).count()) == ([eve], 0)
+
+
+def test_a_new_address_lifts_no_bar_that_a_vote_by_link_earned():
+    bob, eve = with_an_address("bob", "Managers"), person("eve", "Managers")
+    second = approval(after="first", distinct_from="first")
+    begin({"first": approval("email:bob@example.com"), "second": second})
+    vote_by_link("bob@example.com")
+    change(bob, email="new@example.com")
+    assert deciders() == [eve]
+
+
+@pytest.mark.parametrize("option", ["approvers", "exclude"])
+def test_a_voter_in_a_result_is_the_account_that_voted(option):
+    bob, eve = person("bob", "Managers"), person("eve", "Managers")
+    second = {**approval(after="go"), option: "from:results.first.decisions[0].person"}
+    run = begin({"first": approval(), "go": event(after="first"), "second": second})
+    workflows.approve(wait(run, "first"), user=bob)
+    hand_name_over(bob)
+    send(run)
+    assert deciders() == [bob if option == "approvers" else eve]
+
+
+def test_a_name_from_the_input_stays_bound_if_its_expression_reads_a_result_too():
+    bob = person("bob")
+    gate = approval("from:input.who if 'go' in results else 'eve'", after="go")
+    run = begin({"go": event(), "gate": gate}, {"who": "bob"})
+    hand_name_over(bob)
+    send(run)
+    assert deciders() == [bob]
+
+
+def test_an_unsaved_user_sees_nothing():
+    run, stranger = begin({"gate": approval()}), get_user_model()(username="stranger")
+    assert not workflows.visible_runs(stranger)
+    with pytest.raises(workflows.NotFound):
+        workflows.describe(run, user=stranger)

@@ -12,10 +12,12 @@ from workflows.models import Approver, Decision, Run, Wait
 from workflows.models.approvals import Role
 from workflows.models.nodes import node_of
 from workflows.people.directory import Directory
+from workflows.people.naming import former_owners
 from workflows.people.persons import Person
 from workflows.people.principals import Kind, Principal
 
-_BARS = (Role.REQUESTER, Role.EXCLUDED, Role.UPSTREAM, Role.OPERATOR)  # the first is given as why
+# The first that applies is given as the reason.
+_BARS = (Role.REQUESTER, Role.EXCLUDED, Role.UPSTREAM, Role.OPERATOR, Role.VOTED)
 _SETS_OF_PEOPLE = (Kind.GROUP, Kind.GROUP_NAME, Kind.PERMISSION)
 
 
@@ -82,6 +84,22 @@ class Request:
         """The vote that this person cast, or that was cast for them."""
         keys = {person.key, *person.aliases}
         return next((d for d in self.decisions if d.actor in keys or d.voter in keys), None)
+
+    def other_selves(self, person: Person) -> set[Principal]:
+        """The accounts behind an address; or an account's addresses that this request names.
+
+        Those of the past count too, since people can change their own address.
+        """
+        root = self.run.outermost
+        if not person.has_account:
+            owners = {each for each in person.aliases if each.kind == Kind.ACCOUNT}
+            return owners.union(former_owners(root, person.key))
+        addresses = (each for each in self.roles[Role.APPROVER] if each.kind == Kind.ADDRESS)
+        return {
+            address
+            for address in addresses
+            if address in person.aliases or person.key in former_owners(root, address)
+        }
 
     def has_seat(self, person: Person) -> bool:
         """Whether this person has a vote of their own that is still to be cast."""

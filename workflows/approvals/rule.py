@@ -53,7 +53,10 @@ def voter_for(request: Request, person: Person, now: datetime) -> Person:
         message = _("Your vote has already been cast, by %(name)s.") % {"name": vote.actor_name}
         own = vote.actor == person.key
         raise Conflict(_("You have already voted.") if own else message, code="already_voted")
-    if bar := request.bar(person):
+    bar = request.bar(person)
+    if bar == Role.VOTED:
+        raise Conflict(_("You have already voted."), code="already_voted")
+    if bar:
         raise NotAllowed(f"{_BARS[bar.value]} {_who_can(request)}", code=bar.value)
     if request.has_seat(person):
         return person

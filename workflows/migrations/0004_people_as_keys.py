@@ -4,6 +4,11 @@ from django.db import migrations, models
 
 from workflows.models.fields import DataField, ExactField
 
+_ROLES = [
+    (role, role.title())
+    for role in ("approver", "requester", "excluded", "upstream", "operator", "voted")
+]
+
 
 class Migration(migrations.Migration):
     dependencies = [("workflows", "0003_convert_runs")]
@@ -19,4 +24,5 @@ class Migration(migrations.Migration):
         migrations.AddField(
             "definitionversion", "publisher", ExactField(max_length=255, null=True)
         ),
+        migrations.AlterField("approver", "role", models.CharField(choices=_ROLES, max_length=10)),
     ]

@@ -33,6 +33,7 @@ class Role(models.TextChoices):
     EXCLUDED = "excluded"
     UPSTREAM = "upstream"  # approved a node in `distinct_from`
     OPERATOR = "operator"  # reassigned the request
+    VOTED = "voted"  # has voted as somebody else: by link instead of by account, or the reverse
 
 
 class Approver(models.Model):

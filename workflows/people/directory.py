@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.apps import apps
 from django.contrib.auth import get_user_model
@@ -14,6 +15,7 @@ from django.utils.translation import gettext as _
 from workflows.db import accounts
 from workflows.exceptions import InvalidInput
 from workflows.graph.values import vet_text
+from workflows.models import Decision, Run
 from workflows.people import folding, persons
 from workflows.people.folding import fold
 from workflows.people.persons import Person
@@ -36,6 +38,7 @@ class Directory:
         self._keys: dict[Principal, Principal | None] = {}
         self._namesakes: dict[Principal, list[Principal]] = {}
         self._members: dict[Principal, list[Person]] = {}
+        self._voters: dict[UUID, dict[str, Principal]] = {}
 
     def keys(self, names: Iterable[Principal]) -> dict[Principal, Principal]:
         """The key for each username or group's name that somebody has, exactly so."""
@@ -51,6 +54,19 @@ class Directory:
     def members(self, principals: Iterable[Principal]) -> dict[Principal, list[Person]]:
         """Everyone whom each principal names now. Their groups are not loaded."""
         return _remembering(self._members, principals, self._read_members, [])
+
+    def voters_in(self, root: Run) -> dict[str, Principal]:
+        """The accounts that have voted in this family, by the usernames that they had then."""
+        if root.id not in self._voters:
+            family = [root.id, *Run.objects.filter(root=root.id).values_list("id", flat=True)]
+            votes = Decision.objects.filter(wait__run__in=family)
+            self._voters[root.id] = {
+                username: Principal(key)
+                for usernames, *keys in votes.values_list("usernames", "actor", "voter")
+                for username, key in zip(usernames, keys, strict=True)
+                if Principal(key).kind == Kind.ACCOUNT
+            }
+        return self._voters[root.id]
 
     def _read_namesakes(self, names: list[Principal]) -> dict[Principal, list[Principal]]:
         groups = self.keys(name for name in names if name.kind == Kind.GROUP_NAME)

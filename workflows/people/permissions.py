@@ -28,7 +28,8 @@ class Away(NamedTuple):
 
 def holds(user: Any, codename: str) -> bool:
     """Whether the user has one of this app's permissions, as the host's backends see it."""
-    return _has_perm(user, f"workflows.{codename}")
+    is_saved = getattr(user, "pk", None) is not None
+    return is_saved and _has_perm(user, f"workflows.{codename}")
 
 
 def why_not(user: Any, codename: str) -> NotAllowed | None:

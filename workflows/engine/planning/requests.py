@@ -123,6 +123,15 @@ def _earlier_approvers(state: RunState, node: Approval) -> Iterator[Principal]:
     for request, actor, voter in votes.values_list("wait_id", "actor", "voter"):
         if request in requests:
             yield from (Principal(actor), Principal(voter))
+            if Principal(actor).kind == Kind.ADDRESS:
+                yield from _accounts_that_voted_by_link(request)
+
+
+def _accounts_that_voted_by_link(wait_id: UUID) -> Iterator[Principal]:
+    rows = Approver.objects.filter(wait=wait_id, role=Role.VOTED)
+    for principal in map(Principal, rows.values_list("principal", flat=True)):
+        if principal.kind == Kind.ACCOUNT:
+            yield principal
 
 
 def _add(state: RunState, request: Request, roles: Roles) -> None:

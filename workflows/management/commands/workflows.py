@@ -8,7 +8,7 @@ from django.db import Error
 from django.utils.translation import gettext as _
 
 from workflows.exceptions import WorkflowError
-from workflows.management import definitions, maintenance, runs, worker
+from workflows.management import definitions, export, maintenance, runs, worker
 from workflows.management.terminal import Terminal, printable
 
 
@@ -26,7 +26,7 @@ class Command(BaseCommand):
             _accept_djangos_options(added)
             return added
 
-        for module in (worker, definitions, runs, maintenance):
+        for module in (worker, definitions, runs, export, maintenance):
             module.declare(add)
 
     def execute(self, *args: Any, **options: Any) -> str | None:
