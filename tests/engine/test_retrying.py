@@ -184,7 +184,13 @@ class TestWhenAResultIsReplaced:
 
     def test_a_for_each_reads_its_list_again(self, quote, max_):
         paid = []
-        handler("pay")(lambda ctx: paid.append(ctx.item) or 1 / (len(paid) - 1))
+
+        @handler("pay")
+        def decline_once(ctx):
+            paid.append(ctx.item)
+            if len(paid) == 1:
+                raise workflows.Fail("Declined")
+
         lines = {"for_each": "[results.quote]"}
         boss, pay = approval(after="quote", **lines), step("pay", after="boss", **lines)
         run = begin({"quote": quote, "boss": boss, "pay": pay})

@@ -54,13 +54,19 @@ def test_a_name_in_the_runs_data_admits_no_account_that_is_made_later():
 )
 @pytest.mark.parametrize("others", [0, 30])
 def test_case_is_ignored_in_every_alphabet_however_many_are_named(account, typed, others):
-    author, lookalike = person(account, "Managers"), person("emile", "Managers")
+    author, lookalike = person(account, "Managers"), person("emilie", "Managers")
     names = [typed, *(f"other{n}" for n in range(others))]
     run = workflows.start(
         define({"gate": approval(exclude="from:input.who")}).graph.name, {"who": names}
     )
     change(author, username="somebody")
     assert [each.user for each in workflows.deciders(wait(run, "gate"))] == [lookalike]
+
+
+def test_an_accent_makes_another_name():
+    plain = person("emile", "Managers")
+    run = begin({"gate": approval(exclude="from:input.who")}, {"who": "émile"})
+    assert [each.user for each in workflows.deciders(wait(run, "gate"))] == [plain]
 
 
 def test_an_exclusion_covers_every_account_with_the_name():

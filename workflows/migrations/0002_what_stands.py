@@ -79,6 +79,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='noderecord',
+            name='declined',
+            field=models.BooleanField(null=True),
+        ),
+        migrations.AddField(
+            model_name='noderecord',
             name='must_undo',
             field=models.BooleanField(null=True),
         ),

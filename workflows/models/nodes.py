@@ -85,6 +85,7 @@ class NodeRecord(models.Model):
     values_number = models.PositiveIntegerField(null=True)  # the run's values at its call
     done = models.BooleanField(null=True)  # it has a result, whatever its status is now
     has_paused = models.BooleanField(null=True)
+    declined = models.BooleanField(null=True)  # each of its calls has ended in its own `Fail`
     in_doubt = models.BooleanField(null=True)  # a call was lost, and may have had its effect
     alone = models.BooleanField(null=True)  # it was in a shared claim when a worker died
 

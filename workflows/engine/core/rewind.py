@@ -142,7 +142,8 @@ def step_done_for_list(state: RunState, whole: NodeRecord) -> str | None:
     """The name of a step that keeps this for_each from taking another list, if there is one."""
     for run, record in state.family.within(state, [whole]):
         is_redone = run.node(record).is_redone_after(Change.UPSTREAM_ANEW)
-        stands = record.may_have_effects and has_standing_call(run, record)
+        # One that raised counts too: only its own key, for the same item, makes a repeat safe.
+        stands = has_standing_call(run, record) and (record.may_have_effects or not record.declined)
         if stands and (record.mark == Mark.SET or not is_redone):
             return name_within(state.family.root, (run, record))
     finals = (place for place in fallbacks_of(state, whole) if place[0].node(place[1]).is_final)

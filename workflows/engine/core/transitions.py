@@ -17,7 +17,7 @@ _FAILURE = ("error", "traceback", "failures", "deaths")
 _WORK = (
     *("result", "outcome", "done", "has_paused", "in_doubt", "state", "event", "awaited"),
     *("started_at", "ended_at", "due_at", "token", "worker_id", "shared", "alone", "report"),
-    *("wave", "interrupted", "values_number", "basis", "former", "mark", "must_undo"),
+    *("wave", "interrupted", "values_number", "basis", "former", "mark", "must_undo", "declined"),
 )
 
 
@@ -130,17 +130,28 @@ def forget_failure(record: NodeRecord) -> None:
 
 
 def clear(state: RunState, record: NodeRecord) -> None:
-    """Forget the record's work, so that it starts from the top, with a new idempotency key."""
+    """Forget the record's work, so that it starts from the top."""
     drop_wait(state, record, Wait.Status.WITHDRAWN)
     if record.in_doubt and record.is_undecided and not (record.former or state.is_undone(record)):
         _tell_of_doubt(state, record)  # one that had ended was told of then
-    if record.has_started:
-        record.generation = (record.generation or 0) + 1
+    if record.has_started and not _may_have_happened_unheard(state, record):
+        change_key(record)
     record.__dict__.update(dict.fromkeys(_FAILURE + _WORK))
     record.attempts = 0
     record.status = Status.QUEUED
     state.save(record)
     clear_undo(state, record)
+
+
+def change_key(record: NodeRecord) -> None:
+    """Its next call is another piece of work, with a new idempotency key."""
+    record.generation = (record.generation or 0) + 1
+
+
+def _may_have_happened_unheard(state: RunState, record: NodeRecord) -> bool:
+    """A step that only raised is never compensated. So for the same values it keeps its key."""
+    is_same_work = record.is_of_a_node and record.values_number == state.run.values_number
+    return is_same_work and not (record.has_effects or state.is_undone(record))
 
 
 def clear_undo(state: RunState, record: NodeRecord) -> None:

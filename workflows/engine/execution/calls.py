@@ -38,6 +38,10 @@ class _TakenOver(Exception):
     pass
 
 
+class _Unusable(Fail):
+    """The handler has returned, but what it did cannot be recorded."""
+
+
 def call(claim: Claim) -> tuple[CallReport, BaseException | None]:
     """Returns the report, and the exception behind it if the handler failed."""
     tries, was_entered = 0, False
@@ -135,7 +139,7 @@ class _Attempt:
                 return CallReport(kind="pause", value=_pause(claim, answer))
             return CallReport(kind="result", value=vet(answer, "The result"))
         except (InvalidInput, ValueError) as error:
-            raise Fail(str(error)) from None
+            raise _Unusable(str(error)) from None
 
 
 def _invoke(name: str, claim: Claim) -> Any:
@@ -153,7 +157,7 @@ def _invoke(name: str, claim: Claim) -> Any:
 
 def _pause(claim: Claim, pause: Pause) -> dict[str, Any]:
     if not claim.may_pause:
-        raise Fail(_("Only a step can pause; a compensation or on_end cannot."))
+        raise _Unusable(_("Only a step can pause; a compensation or on_end cannot."))
     timeout = None if pause.timeout is None else durations.parse(pause.timeout).total_seconds()
     return {
         "event": vet_text(pause.event, "The pause's event"),
@@ -182,7 +186,7 @@ def _was_lost(connection: Any) -> bool:
 
 
 def _lost_writes() -> Fail:
-    return Fail(_("It caught a database error outside a nested atomic(), losing its writes."))
+    return _Unusable(_("It caught a database error outside a nested atomic(), losing its writes."))
 
 
 def _failure(error: BaseException) -> CallReport:
@@ -194,6 +198,7 @@ def _failure(error: BaseException) -> CallReport:
         value=scrub(summary),
         traceback=scrub("".join(traceback.format_exception(error)), 50_000),
         final=isinstance(error, Fail),
+        declined=isinstance(error, Fail) and not isinstance(error, _Unusable),
     )
 
 

@@ -43,6 +43,7 @@ class CallReport(TypedDict):
     value: NotRequired[Any]  # the result; the pause's arguments; or the error's text
     traceback: NotRequired[str]
     final: NotRequired[bool]  # do not retry
+    declined: NotRequired[bool]  # the handler itself raised `Fail`, so it has had no effect
     blameless: NotRequired[bool]  # it was lost to a shutdown, which is no death
     edit: NotRequired[dict[str, Any]]  # what the handler itself made of the subject
     subject_differs: NotRequired[bool]  # by somebody else's doing
@@ -136,6 +137,7 @@ def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
         _pause(state, record, report["value"])
     elif kind == "error":
         record.traceback = report.get("traceback")
+        record.declined = report.get("declined") and (record.attempts == 1 or record.declined)
         _take_error(state, record, report["value"], final=report.get("final", False))
     elif is_death:
         _count_loss(state, record, _("Its worker died while running it (%d times)."))

@@ -21,7 +21,7 @@ def take_up(
 ) -> bool:
     """The node's turn. Those of its items that need another look get their own turns later."""
     has_other_list = whole.is_whole and not same(items, whole.items)
-    if has_other_list and not _give_up_list(state, whole, len(items)):
+    if has_other_list and not _give_up_list(state, whole, items):
         return False
     whole.items = items
     earlier = state.items_of(whole) if whole.basis is not None else []
@@ -92,7 +92,7 @@ def drop_item(state: RunState, item: NodeRecord) -> None:
         transitions.skip(state, item, None)
 
 
-def _give_up_list(state: RunState, whole: NodeRecord, new_length: int) -> bool:
+def _give_up_list(state: RunState, whole: NodeRecord, new_list: list[Any]) -> bool:
     """Make way for another list, unless a step has been done for this one."""
     if step := rewind.step_done_for_list(state, whole):
         message = _(
@@ -108,11 +108,14 @@ def _give_up_list(state: RunState, whole: NodeRecord, new_length: int) -> bool:
         return False
     for item in items:
         _note_if_owed(state, item, False)
-        if item.index is not None and item.index >= new_length:
+        index = item.index or 0
+        if index >= len(new_list):
             rewinding.take_back(state, item, for_good=True)
             drop_item(state, item)
         if item.child_id is None:
-            transitions.clear(state, item)  # it is about something else now
+            if item.has_started and not same(new_list[index : index + 1], [state.item(item)]):
+                transitions.change_key(item)
+            transitions.clear(state, item)
         elif item.ending in BAD_ENDINGS:
             item.mark = Mark.RETRY
             state.save(item)
