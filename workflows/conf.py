@@ -10,6 +10,10 @@ from workflows.graph import durations
 
 DEFAULTS: dict[str, Any] = {
     "WORKERS": None,  # the number of CPUs, and at least 2
+    "CONCURRENCY": 100,  # async handlers at once, in each worker
+    "THREADS": 1,  # plain handlers at once, in each worker
+    "CONNECTIONS": 10,  # that those of one worker share
+    "MEMORY_GROWTH_MB": 400,  # past which a worker is replaced
     "LEASE": "10s",
     "SHUTDOWN_GRACE": "20s",
     "KEEP_EVENTS": "30d",

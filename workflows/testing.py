@@ -8,9 +8,9 @@ from datetime import timedelta
 
 from workflows import clock
 from workflows.engine.commands import subject_checks
+from workflows.engine.execution.calls import Outcome
 from workflows.engine.execution.claims import Claim
 from workflows.engine.execution.runner import Runner
-from workflows.engine.planning.attempts import CallReport
 from workflows.graph import durations
 from workflows.models.deliveries import MAIL
 from workflows.notifications import sending
@@ -27,7 +27,7 @@ class _TestRunner(Runner):
     def is_stopping(self) -> bool:
         return self.error is not None
 
-    def execute(self, claim: Claim) -> tuple[CallReport, BaseException | None]:
+    def execute(self, claim: Claim) -> Outcome:
         report, error = super().execute(claim)
         self.error = error if self.raise_errors else None
         return report, error

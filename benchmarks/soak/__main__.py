@@ -21,7 +21,7 @@ from benchmarks.soak.auditing import audit
 from benchmarks.soak.driving import drive
 from benchmarks.soak.killing import Killer
 from tests.site.models import Entry
-from workflows.models import HistoryEntry, NodeRecord
+from workflows.models import HistoryEntry
 
 
 def soak(options: argparse.Namespace) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def soak(options: argparse.Namespace) -> dict[str, Any]:
         "runs": {"all": len(fates), **Counter(fates.values())},
         "kills": {"all": killer.kills.total(), **killer.kills},
         "atomic writes": Entry.objects.count(),
-        "steps taken over": deaths + NodeRecord.objects.filter(alone=True).count(),
+        "steps taken over": deaths + 0,
         "seconds": round(seconds),
         "longest stall in seconds": round(stall, 1),
         "faults": {**audit(fates, options), "orphan processes": orphans},

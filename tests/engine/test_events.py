@@ -3,6 +3,7 @@ import pytest
 import workflows
 from tests.support.runs import approval, begin, define, event, node, send, status, statuses, step
 from workflows import Conflict, InvalidInput, NotFound, send_event
+from workflows.db import queries
 from workflows.models import Event
 from workflows.testing import advance, drain
 
@@ -114,3 +115,20 @@ def test_a_faulty_event_is_refused(arguments):
 @pytest.mark.parametrize("input", [{}, {"order": None}, {"order": ""}, {"order": [1]}])
 def test_a_key_that_is_missing_fails_the_node(input):
     assert status(begin(KEYED, input)) == "failed"
+
+
+def test_a_backlog_of_events_with_one_key_is_not_read_for_each_new_one(monkeypatch):
+    for number in range(300):
+        workflows.send_event("paid" if number >= 150 else "other", number, key="k")
+    drain()
+    unused_events, read = queries.unused_events, []
+
+    def counting(*arguments):
+        read.extend(found := unused_events(*arguments))
+        return found
+
+    monkeypatch.setattr(queries, "unused_events", counting)
+    workflows.send_event("paid", key="k")
+    run = begin({"wait": event("paid", key="'k'")})
+    assert node(run, "wait")["result"] == 150
+    assert len(read) < 10

@@ -9,6 +9,7 @@ from tests.support.runs import begin, define, event, step
 from tests.support.workers import reaches
 from workflows import clock
 from workflows.engine.core import workers
+from workflows.engine.execution.claims import Room
 from workflows.engine.execution.cycle import Cycle
 from workflows.maintenance import health
 from workflows.models import Delivery
@@ -57,7 +58,7 @@ def test_a_backlog_behind_long_steps_passes(cli):
     workflows.start("flow")
     worker = Cycle()
     later(0, worker.worker_id)
-    assert worker.turn([], claim=True).claims
+    assert worker.turn([], Room()).claims
     workflows.start("flow")
     later(100, worker.worker_id)
     assert cli("health").out.startswith("Busy")

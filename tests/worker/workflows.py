@@ -7,16 +7,29 @@ import os
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
+from asgiref.sync import sync_to_async
 from django.db import connection, transaction
 from django_q.tasks import async_task
 
 from tests.site.models import Entry
 from workflows import handler
+from workflows.engine.execution import store
 from workflows.worker import process_table
 
 process_table._PATIENCE = float(os.environ.get("TEST_PATIENCE", process_table._PATIENCE))
+
+
+def _die_while_loading(load, run):
+    if run.workflow == "unloadable":
+        os.kill(os.getpid(), signal.SIGKILL)
+    return load(run)
+
+
+if "TEST_UNLOADABLE" in os.environ:
+    store._family_of = partial(_die_while_loading, store._family_of)
 
 
 @handler("gated")
@@ -78,6 +91,49 @@ async def async_misdeed(ctx):
     MISDEEDS[ctx.input["how"]]()
 
 
+@handler("side.async")
+async def side_async(ctx):
+    """As ``gated``, on the loop. It uses the ORM before its gate if told to, and after."""
+    if ctx.input.get("write") == "early":
+        await Entry.objects.acreate(run=ctx.run_id, node=ctx.node, note=os.getpid())
+    if gate := ctx.input.get("gate"):
+        with Path(gate, "calls").open("a") as calls:
+            calls.write(f"{os.getpid()}\n")
+        while not Path(gate, "open").exists():
+            await asyncio.sleep(0.05)
+    await asyncio.sleep(ctx.input.get("seconds", 0))
+    if how := ctx.input.get("how"):
+        MISDEEDS[how]()
+    if how := ctx.input.get("in thread"):
+        await sync_to_async(MISDEEDS[how])()
+    return os.getpid()
+
+
+@handler("side.reads")
+async def side_reads(ctx):
+    await Entry.objects.abulk_create(Entry(run=ctx.run_id, note=n) for n in range(5))
+    notes = []
+    async for entry in Entry.objects.filter(run=ctx.run_id).order_by("id").aiterator(chunk_size=2):
+        notes.append(await Entry.objects.values_list("note", flat=True).aget(pk=entry.pk))
+    return {
+        "notes": "".join(notes),
+        "requester": ctx.requester.username,
+        "amount": int(ctx.subject.amount),
+        "large": len(ctx.results["large"]),
+    }
+
+
+@handler("large")
+def large(ctx):
+    return "x" * 100_000
+
+
+@handler("side.holds_a_connection")
+def holds_a_connection(ctx):
+    _write(ctx)
+    time.sleep(0.3)
+
+
 def _write(ctx):
     Entry.objects.create(run=ctx.run_id, node=ctx.node, note=os.getpid())
 
@@ -117,11 +173,16 @@ def _terminate_a_fork():
         child.join(0.1)
 
 
+_LEAKED = []
+
 MISDEEDS = {
     "die": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "exit": lambda: os._exit(0),
     "spin": _spin,
     "sleep": lambda: time.sleep(600),
+    "block briefly": lambda: time.sleep(1.6),
+    "block for long": lambda: time.sleep(6),
+    "leak": lambda: _LEAKED.append(os.urandom(30 << 20)),
     "swallow": _swallow,
     "stick in C": _stick_in_c,
     "query": _query,

@@ -72,6 +72,7 @@ class StepOptions(Repeatable, total=False):
     retries: int
     retry_delay: Duration
     attempt_timeout: Duration
+    concurrency: int
     atomic: bool
     hold_on_failure: bool
     redo: bool

@@ -146,6 +146,12 @@ def _workers(place: str, value: Any) -> Iterator[CheckMessage]:
         yield Error(f"{place} cannot be {value!r}.", hint=hint, id="workflows.E012")
 
 
+def _number(place: str, value: Any, most: int) -> Iterator[CheckMessage]:
+    if not (type(value) is int and 1 <= value <= most):
+        hint = f"Give a whole number from 1 to {most:,}."
+        yield Error(f"{place} cannot be {value!r}.", hint=hint, id="workflows.E012")
+
+
 def _duration(place: str, value: Any, least: int = 0) -> Iterator[CheckMessage]:
     try:
         if durations.parse(value) < timedelta(seconds=least):
@@ -186,6 +192,10 @@ def _sources(place: str, value: Any) -> Iterator[CheckMessage]:
 
 RULES: dict[str, Rule] = {
     "WORKERS": _workers,
+    "CONCURRENCY": partial(_number, most=limits.CONCURRENCY),
+    "THREADS": partial(_number, most=limits.THREADS),
+    "CONNECTIONS": partial(_number, most=limits.THREADS),
+    "MEMORY_GROWTH_MB": partial(_number, most=1_000_000),
     "LEASE": partial(_duration, least=1),
     "SHUTDOWN_GRACE": _duration,
     "KEEP_EVENTS": partial(_duration, least=1),

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import starmap
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from workflows import clock
 from workflows.db.statements import Statement, execute, waking_workers
 from workflows.db.tables import M, table
-from workflows.models import Approver, Event, NodeRecord, Run, Wait
+from workflows.models import Approver, Event, LargeValue, NodeRecord, Run, Wait, large_values
+from workflows.models.large_values import LARGE, Reference
 from workflows.models.waits import address_of
 
 _RUN_PROGRESS = (
@@ -76,12 +77,27 @@ class Batch:
         """Use up the events of these names that were sent to the run and are being kept."""
         self._discarded_events.update((run.id, name, before) for name in names)
 
-    def write(self, *, wake: bool = False) -> None:
-        """``wake``: tell idle workers, once this commits."""
+    def write(self, *, wake: bool = False, last: bool = False) -> None:
+        """``wake``: tell idle workers, once this commits. ``last``: as for ``execute``."""
         if statements := list(self._statements()):
-            execute([*statements, *waking_workers()] if wake else statements)
+            execute([*statements, *waking_workers()] if wake else statements, last=last)
+
+    def _store_apart(self, rows: Iterable[NodeRecord | Wait], columns: tuple[str, ...]) -> None:
+        """Leave only a reference to each large value in these rows, and so in memory."""
+        for row in rows:
+            for name in columns:
+                value = row.__dict__[name]
+                if value is not None and len(text := large_values.encode(value)) > LARGE:
+                    stored = self.add(LargeValue, id=uuid4(), run_id=row.run_id, text=text)
+                    setattr(row, name, Reference(stored.id))
+                    if isinstance(row, NodeRecord):  # a wait's value counts once its node has it
+                        root = self._runs[row.run_id].outermost
+                        root.large_bytes = (root.large_bytes or 0) + len(text.encode())
+                        self.save_columns(root, "large_bytes")
 
     def _statements(self) -> Iterator[Statement]:
+        self._store_apart(self._records.values(), ("result", "state", "event"))
+        self._store_apart(self._waits.values(), ("result",))
         for model, rows in self._new.items():
             yield from table(model).save(rows)
         fresh = {wait.id for wait in self.added(Wait)}

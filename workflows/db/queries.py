@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from workflows.db.statements import Lock, Statement, database, execute, fetch, fetch_all, locking
@@ -17,6 +17,7 @@ from workflows.models import (
     NodeRecord,
     Run,
     RunMessage,
+    Ticket,
     Wait,
 )
 from workflows.models.waits import LINE
@@ -26,10 +27,15 @@ RunRows = tuple[Run, list[NodeRecord], list[Wait]]
 NO_ROWS = -1  # as a revision for `read_runs`: no worker has written to the run yet
 
 
-def lock_roots(held: Collection[UUID], due_by: datetime, most_due: int) -> dict[UUID, int]:
-    """The revisions of the ``held`` roots and of the longest due, skipping any that are locked."""
+class Locked(NamedTuple):
+    revision: int
+    crashes: int | None
+
+
+def lock_roots(held: Collection[UUID], due_by: datetime, most_due: int) -> dict[UUID, Locked]:
+    """The longest due roots and then the ``held`` ones, skipping any that are locked."""
     runs = table(Run)
-    head = f"SELECT id, revision FROM {runs.name} WHERE "
+    head = f"SELECT id, revision, crashes FROM {runs.name} WHERE "
     filters: list[Statement] = []
     if most_due:
         due = f"due_at <= %s ORDER BY due_at LIMIT {most_due}"
@@ -37,7 +43,23 @@ def lock_roots(held: Collection[UUID], due_by: datetime, most_due: int) -> dict[
     if held:
         filters.append(runs.among("id", held))
     found = fetch_all([(head + where + locking("skip"), params) for where, params in filters])
-    return {runs.value("id", key): revision for rows in found for key, revision in rows}
+    return {runs.value("id", key): Locked(*rest) for rows in found for key, *rest in rows}
+
+
+def roots_needing_handlers(due_by: datetime) -> dict[UUID, str]:
+    runs = table(Run)
+    query = f"SELECT id, needs FROM {runs.name} WHERE due_at <= %s AND needs IS NOT NULL"
+    rows = fetch(query, [runs.param("due_at", due_by)])
+    return {runs.value("id", key): handler for key, handler in rows}
+
+
+def lines_in_use() -> list[str]:
+    """Those in which a run waits for a place. Each is one look at an index, however long it is."""
+    query = f"SELECT MIN(line) FROM {table(Ticket).name} WHERE line > %s"
+    found = [""]
+    while (line := fetch(query, found[-1:])[0][0]) is not None:
+        found.append(line)
+    return found[1:]
 
 
 def revisions_of(run_ids: Collection[UUID]) -> dict[UUID, int]:
@@ -129,11 +151,21 @@ def lock_due_messages(now: datetime, most: int) -> list[RunMessage]:
     return messages.select(where, [messages.param("due_at", now)], "skip")
 
 
-def unused_events(addresses: Collection[str]) -> list[Event]:
-    """Oldest first."""
+def unused_events(
+    addresses: Collection[str], names: Collection[str] | None, after: Event | None, most: int
+) -> list[Event]:
+    """Oldest first, going on from ``after``."""
     events = table(Event)
-    where, params = events.among("address", addresses)
-    return events.select(f"{where} AND used_at IS NULL ORDER BY created_at, id", params)
+    filters = [events.among("address", addresses), ("used_at IS NULL", [])]
+    if names is not None:
+        filters.append(events.among("name", names))
+    if after:
+        at = events.param("created_at", after.created_at)
+        filters.append(("created_at >= %s AND (created_at > %s OR id > %s)", [at, at, after.id]))
+    where = " AND ".join([each for each, _params in filters])
+    params = [param for _where, some in filters for param in some]
+    # Ordered as the index is, so that a key's backlog is not read to be sorted.
+    return events.select(f"{where} ORDER BY used_at, created_at, id LIMIT {most}", params)
 
 
 def open_event_waits(addresses: Collection[str]) -> list[Wait]:

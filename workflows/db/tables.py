@@ -10,7 +10,9 @@ from pydantic_core import to_json
 
 from workflows.db.statements import Lock, Rows, Statement, database, fetch, locking, marks
 from workflows.graph import values
+from workflows.models import large_values
 from workflows.models.fields import DataField
+from workflows.models.large_values import LargeDataField
 
 M = TypeVar("M", bound=models.Model)
 Row = dict[str, Any]
@@ -128,6 +130,8 @@ def _chunks(rows: list[Row]) -> Iterator[list[Row]]:
 
 def _writer(field: Any, vendor: str) -> Callable[[Any], Any] | None:
     kind = getattr(field, "target_field", field)
+    if isinstance(kind, LargeDataField):
+        return large_values.encode
     if isinstance(kind, DataField):
         return values.encode
     if isinstance(kind, models.CharField | models.TextField):
@@ -139,6 +143,8 @@ def _writer(field: Any, vendor: str) -> Callable[[Any], Any] | None:
 
 
 def _reader(field: Any) -> Callable[[Any], Any] | None:
+    if isinstance(field, LargeDataField):
+        return large_values.decode
     if isinstance(field, DataField):
         return values.decode
     column = field.get_col(field.model._meta.db_table)

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from django.db import DatabaseError, DataError, IntegrityError, transaction
 
-from workflows.db.statements import database, execute, fetch
+from workflows.db import lending
+from workflows.db.statements import StatementLost, database, execute, fetch, owning_transaction
 from workflows.db.tables import table
 from workflows.models import Run
 
@@ -23,12 +24,12 @@ _MYSQL_BAD_TEXT = 1366  # a column's character set cannot hold it
 def atomically(work: Callable[[], T]) -> T:
     """Do ``work`` in a transaction: the caller's, or else our own, repeated after a deadlock."""
     connection = database()
-    ours = not connection.in_atomic_block
+    ours = not connection.in_atomic_block and connection.get_autocommit()
     give_up = time.monotonic() + _PATIENCE
     committed: list[bool] = []
     while True:
         try:
-            with transaction.atomic():
+            with transaction.atomic(), owning_transaction() if ours else nullcontext():
                 if ours:  # first, since another callback's error must not make us repeat the work
                     transaction.on_commit(lambda: committed.append(True))
                 intend_to_write()
@@ -55,20 +56,41 @@ def is_contention(error: BaseException) -> bool:
     """Whether the transaction lost to another, so that trying again is right."""
     cause = error.__cause__
     return isinstance(error, DatabaseError) and (
-        getattr(cause, "sqlstate", getattr(cause, "pgcode", None)) in _POSTGRESQL
+        isinstance(error, StatementLost)
+        or getattr(cause, "sqlstate", getattr(cause, "pgcode", None)) in _POSTGRESQL
         or getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
         or (bool(error.args) and error.args[0] in _MYSQL)
     )
 
 
-def is_refusal(error: DatabaseError) -> bool:
+def is_out_of_memory(error: Exception) -> bool:
+    """In Python, or in the driver, which has no code for it."""
+    return isinstance(error, MemoryError) or "out of memory" in str(error).lower()
+
+
+def is_refusal(error: Exception) -> bool:
     """Whether the database will not take these values, so that trying again is futile."""
     return isinstance(error, DataError | IntegrityError) or error.args[:1] == (_MYSQL_BAD_TEXT,)
 
 
 @contextmanager
-def lazy_transaction() -> Iterator[Callable[[], bool]]:
-    """A transaction that costs and locks nothing until it is used. Yields "was it used?"."""
+def lazy_transaction(on_commit: Callable[[], None]) -> Iterator[Callable[[], bool]]:
+    """A transaction that costs, locks and borrows nothing until it is used.
+
+    It yields "was it used?". ``on_commit`` comes before any callback of the block's own.
+    """
+    begun: list[Callable[[], bool]] = []
+
+    def begin() -> None:
+        begun.append(stack.enter_context(_spied_transaction()))
+        transaction.on_commit(on_commit)
+
+    with ExitStack() as stack, lending.upon_connection(begin):
+        yield lambda: any(was_used() for was_used in begun)
+
+
+@contextmanager
+def _spied_transaction() -> Iterator[Callable[[], bool]]:
     connection = database()
     create_cursor, used = connection.create_cursor, False
     defers = connection.vendor == "sqlite" and not connection.in_atomic_block

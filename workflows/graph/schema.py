@@ -176,6 +176,8 @@ class Step(Repeatable):
     retries: Annotated[int, Field(ge=0, le=1000)] = 0
     retry_delay: Length = timedelta(seconds=1)
     attempt_timeout: Interval = timedelta(minutes=10)
+    concurrency: Count | None = None
+    """How many of this step may run at once, in all runs and versions of the workflow."""
     atomic: bool = True
     """Whether ORM writes commit together with the result."""
     hold_on_failure: bool = False

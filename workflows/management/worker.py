@@ -2,10 +2,11 @@
 
 import logging
 from argparse import ArgumentTypeError
+from functools import partial
 
 from django.utils.translation import gettext as _
 
-from workflows import checks
+from workflows import checks, conf
 from workflows.graph import limits
 from workflows.management.terminal import Add, Options, Terminal, one_line, printable
 
@@ -13,7 +14,11 @@ from workflows.management.terminal import Add, Options, Terminal, one_line, prin
 def declare(add: Add) -> None:
     summary = _("Advance runs until stopped. With -v 2, log every transition.")
     parser = add("worker", serve, summary, json=False)
-    parser.add_argument("--workers", type=_count, metavar="N", help=_("steps that can run at once"))
+    workers, threads = partial(_count, most=limits.WORKERS), partial(_count, most=limits.THREADS)
+    parser.add_argument("--workers", type=workers, metavar="N", help=_("worker processes"))
+    parser.add_argument(
+        "--threads", type=threads, metavar="N", help=_("plain handlers at once, in each of them")
+    )
 
 
 def serve(terminal: Terminal, options: Options) -> None:
@@ -23,13 +28,14 @@ def serve(terminal: Terminal, options: Options) -> None:
     if not options["skip_checks"]:
         terminal.command.check(tags=[checks.SERVER], databases=["default"])
     _show_log(terminal.verbosity)
-    Supervisor(options["workers"] or default_workers()).serve()
+    threads = options["threads"] or conf.option("THREADS")
+    Supervisor(options["workers"] or default_workers(), threads).serve()
 
 
-def _count(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= limits.WORKERS):
+def _count(text: str, most: int) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= most):
         message = _("expected a whole number from 1 to %(most)d, but got %(text)r.")
-        raise ArgumentTypeError(message % {"most": limits.WORKERS, "text": text})
+        raise ArgumentTypeError(message % {"most": most, "text": text})
     return int(text)
 
 

@@ -34,6 +34,7 @@ NODES: dict[str, Data] = {
         **REPEATABLE,
         **{"config": {}, "resume": None, "compensate": None, "retries": 0, "retry_delay": "1s"},
         **{"attempt_timeout": "10m", "atomic": True, "hold_on_failure": False, "redo": None},
+        "concurrency": None,
     },
     "approval": {
         **REPEATABLE,

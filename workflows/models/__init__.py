@@ -4,6 +4,8 @@ from workflows.models.approvals import Approval, Approver, Decision, Delegation
 from workflows.models.definitions import Definition, DefinitionVersion
 from workflows.models.deliveries import Delivery
 from workflows.models.history import HistoryEntry
+from workflows.models.large_values import LargeValue
+from workflows.models.lines import Place, StepLimit, Ticket
 from workflows.models.nodes import NodeRecord
 from workflows.models.runs import PastValues, Run, RunMessage
 from workflows.models.waits import Event, Wait
@@ -19,11 +21,15 @@ __all__ = [
     "Delivery",
     "Event",
     "HistoryEntry",
+    "LargeValue",
     "NodeRecord",
     "PastValues",
+    "Place",
     "Report",
     "Run",
     "RunMessage",
+    "StepLimit",
+    "Ticket",
     "Wait",
     "Worker",
 ]

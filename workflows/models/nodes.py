@@ -4,6 +4,7 @@ from django.utils.translation import gettext_lazy as _
 
 from workflows.graph.statuses import LIVE, Status
 from workflows.models.fields import DataField, ExactField
+from workflows.models.large_values import LargeDataField
 from workflows.models.runs import Run
 
 ON_END = ":on_end"
@@ -56,15 +57,15 @@ class NodeRecord(models.Model):
     status = models.CharField(_("status"), max_length=12, choices=NODE_STATUSES)
     wave = models.PositiveIntegerField(_("wave"), null=True)  # set once its edges let it start
     outcome = ExactField(max_length=200, null=True)  # the case picked, or the event received
-    result = DataField()
+    result = LargeDataField()
     error = models.TextField(_("error"), null=True)
     traceback = models.TextField(null=True)
     started_at = models.DateTimeField(_("started"), null=True)
     ended_at = models.DateTimeField(_("ended"), null=True)
 
     items = DataField()  # on a for_each node: the list
-    state = DataField()  # what a paused step saved
-    event = DataField()  # what it resumes with: {"name", "data"}
+    state = LargeDataField()  # what a paused step saved
+    event = LargeDataField()  # what it resumes with: {"name", "data"}
     wait_id = models.UUIDField(null=True)
     awaited = ExactField(max_length=255, null=True)  # the address, or the time, that it waited for
     child_id = models.UUIDField(null=True)
@@ -87,12 +88,12 @@ class NodeRecord(models.Model):
     has_paused = models.BooleanField(null=True)
     declined = models.BooleanField(null=True)  # each of its calls has ended in its own `Fail`
     in_doubt = models.BooleanField(null=True)  # a call was lost, and may have had its effect
-    alone = models.BooleanField(null=True)  # it was in a shared claim when a worker died
+    largest_crowd = models.PositiveIntegerField(null=True)  # halved with each death of its worker
 
     due_at = models.DateTimeField(null=True)  # queued: when to claim it; running: when claimed
     worker_id = models.UUIDField(null=True)
     token = models.BigIntegerField(null=True)  # a report counts only while its token is here
-    shared = models.BooleanField(null=True)
+    crowd = models.PositiveIntegerField(null=True)  # its worker's steps; null if it stays alone
     report = DataField()  # written by a handler's own transaction, for the planner to read
     revision = models.PositiveIntegerField(default=0)
 
@@ -102,6 +103,12 @@ class NodeRecord(models.Model):
 
     def __str__(self) -> str:
         return str(self.name)
+
+    def __copy__(self) -> "NodeRecord":
+        """In one step, so that another thread never gets half of a change."""
+        twin = NodeRecord.__new__(NodeRecord)
+        twin.__dict__ = self.__dict__.copy()
+        return twin
 
     @cached_property
     def node(self) -> str:
@@ -124,6 +131,11 @@ class NodeRecord(models.Model):
     @property
     def has_ended(self) -> bool:
         return self.status not in LIVE
+
+    @property
+    def is_resuming(self) -> bool:
+        """Whether it has an ``event``, which need not be loaded to tell."""
+        return self.__dict__["event"] is not None
 
     @property
     def is_undecided(self) -> bool:

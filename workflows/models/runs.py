@@ -131,6 +131,8 @@ class Run(models.Model):
     names = DataField()  # the keys that its approvers' names were bound to: see `people.naming`
     rewinds = models.PositiveSmallIntegerField(null=True)  # how often it took work back by itself
     obstacle = models.TextField(null=True)  # why it can go no further
+    large_bytes = models.PositiveBigIntegerField(null=True)  # of all its `LargeValue`s
+    crashes = models.PositiveSmallIntegerField(null=True)  # workers that died planning it, in a row
     start_digest = models.CharField(max_length=32, null=True)  # what an idempotent start asked
     live_key = models.CharField(max_length=32, null=True, unique=True)  # workflow and subject
 

@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from workflows.graph import limits
 from workflows.models.fields import DataField, ExactField
+from workflows.models.large_values import LargeDataField
 from workflows.models.runs import Run
 
 LINE = ("opened_at", "node", "id")  # the order in which waits take events
@@ -71,7 +72,7 @@ class Wait(models.Model):
     deadline = models.DateTimeField(_("deadline"), null=True)  # of a timer: when it passes
     closed_at = models.DateTimeField(_("closed"), null=True)
     closed_by = models.TextField(_("closed by"), null=True)
-    result = DataField()
+    result = LargeDataField()
     revision = models.PositiveIntegerField(default=0)
 
     description = models.TextField(_("description"), null=True)
@@ -136,7 +137,9 @@ class Event(models.Model):
     class Meta:
         verbose_name = _("event")
         default_permissions = ("add",)
-        indexes = [models.Index(fields=["address", "used_at"], name="workflows_event_address")]
+        indexes = [
+            models.Index(fields=["address", "used_at", "created_at"], name="workflows_event_line")
+        ]
         constraints = [
             models.UniqueConstraint(fields=["sender_id", "source"], name="workflows_one_event")
         ]

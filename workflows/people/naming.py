@@ -156,29 +156,20 @@ class Naming:
         return found
 
     def _evaluate(self, source: str) -> list[_Name]:
-        root, readings = self.run.outermost, _readings(self.node, source)
-        read = {variable for variable, _field in readings}
+        root, read = self.run.outermost, {each for each, _field in _readings(self.node, source)}
         if self.run.parent_id and "input" in read:
             read |= {"subject", "requester"}  # its parent may have passed either on
         known = copy_in(root).accounts if "subject" in read else {}
         if "requester" in read and root.requester_id is not None and root.requester_username:
             known[root.requester_username] = str(root.requester_id)
         keys = {username: persons.account(pk) for username, pk in known.items()}
-        if self._reads_votes(readings):
+        if "results" in read:  # an approval's result has the usernames of its voters at the time
             keys = {**self.directory.voters_in(root), **keys}
         is_fresh = "results" in read and read.isdisjoint(("input", "subject"))
         return [
             _Name(name, key=keys.get(name.value), is_fresh=is_fresh)
             for name in principals_in(expressions.evaluate(source, self.variables), _FROM_DATA)
         ]
-
-    def _reads_votes(self, readings: set[Reading]) -> bool:
-        """An approval's result gives its voters by the usernames that they had then."""
-        graph = self.run.graph
-        return any(
-            variable == "results" and (node in graph.approvals or node in graph.children)
-            for variable, node in readings
-        )
 
 
 def _stored(root: Run, part: str) -> dict[str, Any]:

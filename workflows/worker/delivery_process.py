@@ -30,7 +30,7 @@ def serve() -> None:
                 threads[destination].start()
         slot.awake = bool(threads)
         # A mail backend with no timeout of its own can hang for good. Then we are replaced.
-        slot.deadline = min((each.deadline for each in threads.values()), default=0)
+        slot.main.at = min((each.deadline for each in threads.values()), default=0)
         time.sleep(0.05 if processes.orders.stopping else _POLL)
 
 

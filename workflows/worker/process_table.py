@@ -3,34 +3,74 @@
 import ctypes
 import mmap
 import os
+import select
 import time
+from collections.abc import Collection
 from contextlib import suppress
+from enum import IntEnum
+from itertools import islice
 from typing import Any
 from uuid import UUID, uuid4
 
 import psutil
 
 from workflows import conf
+from workflows.engine.execution.claims import Claim
 
 _OVERRUN = 1.0  # seconds past its timeout that a handler gets to notice the alarm
 _PATIENCE = 120  # seconds, for anything but a handler
+_MOST_ROOTS = 2_000
+
+
+class Mode(IntEnum):
+    AWAY = 0  # it can take nothing on: it is starting, or has no room
+    WAITING = 1  # for its bell
+    WORKING = 2
+
+
+class Deadline(ctypes.Structure):
+    """When a process counts as stuck, and which call is then to blame."""
+
+    _fields_ = [
+        ("at", ctypes.c_double),  # or 0
+        ("run", ctypes.c_char * 32),
+        ("token", ctypes.c_int64),  # or 0, to blame none
+        ("timeout", ctypes.c_double),  # which it has overrun; 0 if it only held the others up
+        ("was_missed", ctypes.c_bool),
+    ]
+
+    def blame(self, claim: Claim | None, *, at: float, has_overrun: bool = True) -> None:
+        self.token = 0
+        if claim:
+            self.run = claim.run_id.hex.encode()
+            self.timeout = claim.timeout.total_seconds() if has_overrun else 0
+            self.token = claim.token
+        self.at = at
+
+    def clear(self) -> None:
+        self.at = self.token = 0
+
+    @property
+    def run_id(self) -> UUID:
+        return UUID(self.run.decode())
 
 
 class Slot(ctypes.Structure):
-    """One process. Only it writes here while it lives, except that whoever kills it notes why."""
+    """One process. Others write here only to wake it, or to note why they killed it."""
 
     _fields_ = [
         ("pid", ctypes.c_int),
         ("worker", ctypes.c_char * 32),  # its id, if it is a worker
-        ("tasks", ctypes.c_long),  # how many tasks it has taken
-        ("awake", ctypes.c_bool),  # it is in a task
-        ("fruitless", ctypes.c_bool),  # its last task found nothing that it could lock
-        ("began", ctypes.c_double),  # when its current handler was called; else 0
-        ("deadline", ctypes.c_double),  # when it counts as stuck; else 0
-        ("run", ctypes.c_char * 32),
-        ("token", ctypes.c_int64),
-        ("overran", ctypes.c_double),  # the timeout for which it was killed; else 0
-        ("cut_short", ctypes.c_bool),  # it was killed in a handler, because the cluster stopped
+        ("mode", ctypes.c_int),
+        ("awake", ctypes.c_bool),  # it has work that a shutdown should wait for
+        ("fruitless", ctypes.c_bool),  # when last woken, it found nothing that it could lock
+        ("began", ctypes.c_double),  # when the handler on its main thread was called; else 0
+        ("load", ctypes.c_int),  # how many other steps it was running when it last looked
+        ("main", Deadline),
+        ("beside", Deadline),  # for those other steps
+        ("roots", ctypes.c_int),  # how many runs it is planning
+        ("root_ids", ctypes.c_uint8 * (16 * _MOST_ROOTS)),
+        ("cut_short", ctypes.c_bool),  # it was killed because the cluster stopped
         ("released", ctypes.c_bool),  # the supervisor has seen that it is dead
     ]
 
@@ -39,17 +79,54 @@ class Slot(ctypes.Structure):
         return UUID(self.worker.decode())
 
     @property
-    def run_id(self) -> UUID:
-        return UUID(self.run.decode())
+    def is_in_handler(self) -> bool:
+        return bool(self.began or self.beside.at)
+
+    @property
+    def planning(self) -> list[UUID]:
+        ids = bytes(self.root_ids)
+        return [UUID(bytes=ids[16 * index : 16 * index + 16]) for index in range(self.roots)]
+
+    def note_planning(self, root_ids: Collection[UUID]) -> None:
+        ids = b"".join([key.bytes for key in islice(root_ids, _MOST_ROOTS)])
+        ctypes.memmove(self.root_ids, ids, len(ids))
+        self.roots = len(ids) // 16
 
     def expect_progress(self) -> None:
         """Have this process killed if it hangs, as on a connection that was silently dropped."""
-        self.deadline = time.monotonic() + _PATIENCE
+        self.main.blame(None, at=time.monotonic() + _PATIENCE)
+
+
+class Bell:
+    """Wakes one process, from any other or from its own threads."""
+
+    def __init__(self) -> None:
+        self._heard, self._rung = os.pipe()
+        os.set_blocking(self._rung, False)
+
+    def ring(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._rung, b".")
+
+    def wait(self, seconds: float, socket: Any = None) -> bool:
+        """Until it is rung, or ``socket`` has something to read. Returns whether that has."""
+        poll = select.poll()
+        for each in (self._heard, socket) if socket else (self._heard,):
+            poll.register(each, select.POLLIN)
+        ready = {number for number, _event in poll.poll(seconds * 1000)}
+        if self._heard in ready:
+            os.read(self._heard, 4096)
+        return bool(ready - {self._heard})
+
+    def close(self) -> None:
+        os.close(self._heard)
+        os.close(self._rung)
 
 
 class _Orders(ctypes.Structure):
     _fields_ = [
         ("stopping", ctypes.c_bool),
+        ("wants_relief", ctypes.c_bool),  # a worker cannot use its room until its steps are over
         ("kill_at", ctypes.c_double),
         ("over", ctypes.c_bool),  # the supervisor no longer watches this cluster
     ]
@@ -58,13 +135,14 @@ class _Orders(ctypes.Structure):
 class ProcessTable:
     HELPERS = 3  # room for the processes that are not workers
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, threads: int = 1) -> None:
+        self.threads = threads  # in each worker
         self.supervisor = psutil.Process()
         self.slots: list[Slot] = list(_shared(Slot * (workers + self.HELPERS)))
         self.workers = self.slots[:workers]
         self.orders: _Orders = _shared(_Orders)
-        self.bell, self._ringer = os.pipe()
-        os.set_blocking(self._ringer, False)
+        self.bell = Bell()  # the broker's
+        self._bells = [Bell() for _ in self.workers]
         self._processes: dict[int, psutil.Process] = {}
         self._frozen_since: dict[int, float] = {}
         for slot in self.workers:
@@ -72,13 +150,11 @@ class ProcessTable:
 
     def close(self) -> None:
         self.orders.over = True
-        os.close(self.bell)
-        os.close(self._ringer)
+        for bell in (self.bell, *self._bells):
+            bell.close()
 
-    def ring(self) -> None:
-        """Wake the broker."""
-        with suppress(BlockingIOError):
-            os.write(self._ringer, b".")
+    def bell_of(self, worker: Slot) -> Bell:
+        return self._bells[self.workers.index(worker)]
 
     def stop(self, within: float | None = None) -> None:
         """Claim nothing more. Running handlers may finish, in ``within`` seconds if given."""
@@ -114,12 +190,13 @@ class ProcessTable:
         # The monitor stays as long as any worker, to kill it should both its parents die.
         spared = self.slots[len(self.workers)] if self.is_busy() else None
         for slot, _ in living:
-            began, deadline = slot.began, slot.deadline
-            if 0 < deadline < now - _OVERRUN:
-                slot.overran = began and deadline - began
+            if missed := [
+                each for each in (slot.main, slot.beside) if 0 < each.at < now - _OVERRUN
+            ]:
+                min(missed, key=lambda each: not each.token).was_missed = True
                 self.kill(slot)
             elif 0 < orders.kill_at < now:
-                slot.cut_short = bool(began)
+                slot.cut_short = True
                 self.kill(slot)
             elif (orders.stopping and not slot.awake and slot is not spared) or (
                 now - self._frozen_since.get(slot.pid, now) > lease
@@ -133,7 +210,7 @@ class ProcessTable:
             return
         doomed = [self._processes[slot.pid]]
         with suppress(psutil.NoSuchProcess):
-            doomed += doomed[0].children(recursive=True) if slot.began else ()
+            doomed += doomed[0].children(recursive=True) if slot.is_in_handler else ()
         # The parent first, or it would report the death of its child as the step's failure.
         for process in sorted(doomed, key=lambda each: each.pid == os.getpid()):
             with suppress(psutil.Error):

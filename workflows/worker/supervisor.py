@@ -33,11 +33,13 @@ from workflows.worker.sentinel import TICK, GuardedSentinel
 
 logger = logging.getLogger("workflows.worker")
 
+_MOST_CLUSTERS = 4  # of those that are replaced only to make room
+
 
 class _Cluster:
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, threads: int) -> None:
         connections.close_all()  # a connection must not be shared across a fork
-        self.processes = ProcessTable(workers)
+        self.processes = ProcessTable(workers, threads)
         self.sentinel = multiprocessing.Process(target=GuardedSentinel, args=(self.processes,))
         self.sentinel.start()
         self._process = psutil.Process(self.sentinel.pid)
@@ -59,6 +61,8 @@ class Renewals:
     def __init__(self) -> None:
         self._living: set[UUID] = set()
         self._gone: set[UUID] = set()  # and not yet released
+        self._blameless: set[UUID] = set()  # those of them that we killed
+        self._crashed: set[UUID] = set()  # the roots that they were planning
         self._reports: dict[tuple[UUID, int], CallReport] = {}
         self._renewed_at = 0.0
 
@@ -85,16 +89,22 @@ class Renewals:
         """A worker that we killed, for a stuck handler or to stop, is not the step's victim."""
         slot.released = True
         self._gone.add(slot.worker_id)
-        if slot.overran:
-            limit = timedelta(seconds=round(slot.overran, 3))
-            self._reports[slot.run_id, slot.token] = CallReport(kind="error", value=too_long(limit))
-        elif slot.cut_short:
-            self._reports[slot.run_id, slot.token] = CallReport(kind="lost", blameless=True)
+        blamed = [each for each in (slot.main, slot.beside) if each.was_missed and each.token]
+        for deadline in blamed:
+            report = CallReport(kind="lost", blameless=True, blocks_loop=True)
+            if deadline.timeout:
+                limit = timedelta(seconds=deadline.timeout)
+                report = CallReport(kind="error", value=too_long(limit))
+            self._reports[deadline.run_id, deadline.token] = report
+        if blamed or slot.cut_short:
+            self._blameless.add(slot.worker_id)
+        else:
+            self._crashed.update(slot.planning)
 
     def _write(self, alive: dict[UUID, int]) -> None:
         now = time.monotonic()
         due = alive and now - self._renewed_at > conf.duration("LEASE").total_seconds() / 5
-        if not (due or self._gone):
+        if not (due or self._gone or self._crashed):
             return
         wait_briefly_for_locks()  # a step's write must not hold up supervision
         if due:
@@ -103,15 +113,18 @@ class Renewals:
         for key, report in list(self._reports.items()):
             workers.report_for(*key, report)
             del self._reports[key]
+        if self._crashed:
+            self._crashed = workers.note_crash(self._crashed)
         if self._gone:
             with transaction.atomic():  # so that contention waits for our next turn, not here
-                workers.release(self._gone)
+                workers.release(self._gone, self._blameless)
             self._gone.clear()
+            self._blameless.clear()
 
 
 class Supervisor:
-    def __init__(self, workers: int) -> None:
-        self.workers = workers
+    def __init__(self, workers: int, threads: int) -> None:
+        self.workers, self.threads = workers, threads
         self.clusters: list[_Cluster] = []  # the newest, and any that are still winding down
         self.stopping = False
 
@@ -142,8 +155,12 @@ class Supervisor:
 
     def _tend(self, renewals: Renewals) -> None:
         over = [cluster for cluster in self.clusters if not cluster.is_alive()]
+        if self.clusters and len(self.clusters) < _MOST_CLUSTERS:
+            newest = self.clusters[-1].processes
+            if newest.orders.wants_relief:
+                newest.stop()
         if not self.stopping and all(each.processes.orders.stopping for each in self.clusters):
-            self.clusters.append(_Cluster(self.workers))
+            self.clusters.append(_Cluster(self.workers, self.threads))
             logger.info("Started %d workers.", self.workers)
         if self.stopping:
             self._stop()

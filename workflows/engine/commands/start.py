@@ -11,7 +11,7 @@ from django.db.models import Model
 from django.utils.translation import gettext as _
 
 from workflows.authoring import fields, subjects
-from workflows.db.statements import sends_many
+from workflows.db.statements import is_atomic_anyway
 from workflows.db.transactions import atomically, intend_to_write
 from workflows.engine.core import versions, watching
 from workflows.engine.core.new_runs import add_run
@@ -112,7 +112,7 @@ def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[
         changes.commit()
         return runs
 
-    return work() if sends_many() else atomically(work)
+    return work() if is_atomic_anyway() else atomically(work)
 
 
 def _bind_names(runs: list[Run], graph: Graph) -> None:

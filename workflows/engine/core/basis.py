@@ -8,6 +8,7 @@ compared when the node's turn comes again. A run that is never rewound hashes no
 from workflows.authoring.subjects import copy_in
 from workflows.engine.core.scope import result_of
 from workflows.engine.core.state import RunState
+from workflows.graph.statuses import Status
 from workflows.graph.values import digest
 from workflows.models import NodeRecord
 
@@ -43,6 +44,13 @@ def _ending_digest(state: RunState, node: str) -> str:
         todo.pop()
         if name not in state.digests:
             record = state.records.get(name)
-            ending = record and [record.ending, record.outcome, result_of(record, state.records)]
+            ending = record and [record.ending, record.outcome, _result_digests(state, record)]
             state.digests[name] = digest([ending, [state.digests[parent] for parent in parents]])
     return state.digests[node]
+
+
+def _result_digests(state: RunState, record: NodeRecord) -> list[str]:
+    """Item by item, since together they may not fit in memory."""
+    has_items = record.is_whole and record.ending in (Status.SUCCESS, Status.REJECTED)
+    parts = map(state.records.get, record.item_names) if has_items else [record]
+    return [digest(part and result_of(part, state.records)) for part in parts]

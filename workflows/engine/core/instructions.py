@@ -18,6 +18,7 @@ class TakeOver:
 
     run: UUID
     worker: UUID
+    blameless: bool = False  # it was stopped on purpose, so none of them is a suspect
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ address, and the pairing is done afterwards, by a worker that sees both.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -13,6 +13,8 @@ from workflows.db import queries
 from workflows.db.tables import table
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.models import Event, HistoryEntry, Run, Wait
+
+_PAGE = 200
 
 
 @dataclass
@@ -25,14 +27,13 @@ class Match:
 
 def propose(addresses: Collection[str]) -> list[Match]:
     """Oldest event to oldest wait, from a reading that takes no lock."""
-    events = queries.unused_events(addresses) if addresses else []
-    if not events:
+    if not (addresses and queries.unused_events(addresses, None, None, 1)):
         return []
     waiting: dict[str, dict[UUID, Wait]] = defaultdict(dict)
-    for wait in queries.open_event_waits({event.address for event in events}):
+    for wait in queries.open_event_waits(addresses):
         waiting[wait.address][wait.id] = waiting[""][wait.id] = wait
     matches = []
-    for event in events:
+    for event in _events_for(waiting[""].values(), broadcasts="" in addresses):
         match = Match(event)
         for wait in filter(event.ends, waiting[event.address].values()):
             match.waits.append(wait)
@@ -73,8 +74,25 @@ def apply(changes: UnitOfWork, matches: list[Match], runs: Mapping[UUID, Run]) -
 
 def is_awaited(wait: Wait) -> str | None:
     """The address of an event that came in time for this wait but has not been matched yet."""
-    events = queries.unused_events([wait.address, ""])
+    events = _events_for([wait], broadcasts=True)
     return next((str(event.address) for event in events if event.ends(wait)), None)
+
+
+def _events_for(waits: Collection[Wait], *, broadcasts: bool) -> Iterator[Event]:
+    """The unused events that might end these, oldest first.
+
+    They are read a page at a time, for as long as any of the waits is left in the collection.
+    """
+    last, size = None, min(len(waits) + 1, _PAGE)
+    while waits or broadcasts:
+        addresses = {wait.address for wait in waits} | ({""} if broadcasts else set())
+        # A broadcast is used up whether or not anything waits for it.
+        names = None if broadcasts else {name for wait in waits for name in wait.events}
+        page = queries.unused_events(addresses, names, last, size)
+        yield from page
+        if len(page) < size:
+            return
+        last, size = page[-1], min(size * 4, _PAGE)
 
 
 def _receive(changes: UnitOfWork, run: Run, wait: Wait, event: Event) -> None:

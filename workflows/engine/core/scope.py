@@ -7,15 +7,15 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from workflows.engine.core.state import RunState
+from workflows.engine.core.state import RunState, Snapshot
 from workflows.graph import expressions
 from workflows.graph.statuses import Status
 from workflows.graph.structure import Graph
 from workflows.graph.values import scrub, vet_text
-from workflows.models import NodeRecord, Run
+from workflows.models import NodeRecord, Run, large_values
 from workflows.people.directory import Directory
 
-Records = Mapping[str, NodeRecord]
+Records = Mapping[str, NodeRecord] | Snapshot
 
 TITLE_LENGTH = 500
 _HAS_RESULT = (Status.SUCCESS, Status.REJECTED)
@@ -54,17 +54,20 @@ class Results(Mapping[str, Any]):
         # A compensation sees what its step saw, even of a node that has since been skipped.
         return record.former if self._undoing and record.former else record.ending
 
-    def __contains__(self, name: Any) -> bool:
+    def _visible(self, name: Any) -> NodeRecord | None:
         record = self._records.get(name) if name in self._graph.nodes else None
         if record is None or self._status(record) not in (*_HAS_RESULT, Status.WAIVED):
-            return False
-        return not self._node or self._graph.is_upstream(name, of=self._node)
+            return None
+        return record if not self._node or self._graph.is_upstream(name, of=self._node) else None
+
+    def __contains__(self, name: Any) -> bool:
+        return self._visible(name) is not None
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._copies:
-            if name not in self:
+            record = self._visible(name)
+            if record is None:
                 raise KeyError(name)
-            record = self._records[name]
             self._copies[name] = deepcopy(result_of(record, self._records, self._status(record)))
         return self._copies[name]
 
@@ -92,7 +95,10 @@ def result_of(record: NodeRecord, records: Records, status: str | None = None) -
     if not record.is_whole:
         return record.result
     items = map(records.get, record.item_names)
-    return [item and result_of(item, records) for item in items]
+    stored = [
+        vars(item)["result"] if item and item.ending in _HAS_RESULT else None for item in items
+    ]
+    return large_values.resolve(stored)
 
 
 def variables(run: Run) -> dict[str, Any]:

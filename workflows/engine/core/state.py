@@ -24,6 +24,23 @@ if TYPE_CHECKING:
 _NO_NODE = Node()  # for on_end and the comparison
 
 
+class Snapshot:
+    """A run's records as they were when a step was claimed, for that step's handler to read.
+
+    Its worker may rewind the run meanwhile. Copying every record for every step would take too
+    long, so one is copied here only when it is about to change.
+    """
+
+    def __init__(self, records: dict[str, NodeRecord]) -> None:
+        self._records = records
+        self.kept: dict[str, NodeRecord] = {}
+
+    def get(self, name: str) -> NodeRecord | None:
+        present = self._records.get(name)
+        present = present and present.__copy__()  # first, since it is kept before it changes
+        return self.kept.get(name, present)
+
+
 class RunState:
     # Set for each transaction, by `begin`.
     changes: UnitOfWork
@@ -40,6 +57,7 @@ class RunState:
         self.planner = Planner(self.graph, ending, undecided)
         self.records: dict[str, NodeRecord] = {}
         self.waits: dict[UUID, Wait] = {}
+        self._snapshots: list[weakref.ref[Snapshot]] = []  # oldest first
 
         # Indexes of the records, which `_index` keeps true.
         self.ready: dict[str, NodeRecord] = {}  # for a worker to claim now
@@ -92,6 +110,8 @@ class RunState:
         self.items_stopped.clear()
         is_first_reading = not self.records
         for record in records:
+            if self._snapshots and record.name in self.records:
+                self.keep_for_running_steps(self.records[record.name])
             self.records[record.name] = record
             self._index(record)
             if record.is_undecided and record.node:
@@ -107,6 +127,22 @@ class RunState:
             new = table(NodeRecord).new(run_id=self.run.id, name=name, status=Status.QUEUED)
             self.records[name] = new
         return self.records[name]
+
+    def snapshot(self) -> Snapshot:
+        newest = self._snapshots[-1]() if self._snapshots else None
+        if newest is None or newest.kept:
+            newest = Snapshot(self.records)
+            self._snapshots = [*(each for each in self._snapshots if each()), weakref.ref(newest)]
+        return newest
+
+    def keep_for_running_steps(self, record: NodeRecord) -> None:
+        """Call this before changing a record whose result a running step may read."""
+        if not (self._snapshots and (record.has_ended or record.former)):
+            return
+        twin = record.__copy__()
+        for each in self._snapshots:
+            if snapshot := each():
+                snapshot.kept.setdefault(record.name, twin)
 
     def node(self, record: NodeRecord) -> Node:
         return self.graph.nodes.get(record.node, _NO_NODE)

@@ -16,8 +16,9 @@ from workflows.notifications.happenings import Happening
 _FAILURE = ("error", "traceback", "failures", "deaths")
 _WORK = (
     *("result", "outcome", "done", "has_paused", "in_doubt", "state", "event", "awaited"),
-    *("started_at", "ended_at", "due_at", "token", "worker_id", "shared", "alone", "report"),
-    *("wave", "interrupted", "values_number", "basis", "former", "mark", "must_undo", "declined"),
+    *("started_at", "ended_at", "due_at", "token", "worker_id", "crowd", "report"),
+    *("wave", "interrupted", "values_number", "basis", "former", "mark", "must_undo"),
+    *("declined", "largest_crowd"),
 )
 
 
@@ -87,6 +88,7 @@ def conclude(state: RunState, record: NodeRecord, status: str) -> None:
 
 def reopen(state: RunState, record: NodeRecord, basis: str) -> None:
     """Make a record undecided again. It keeps its work, and remembers what that rested on."""
+    state.keep_for_running_steps(record)
     remember(state, record, basis)
     if record.status in (Status.SKIPPED, Status.CANCELLED):
         if record.status == Status.SKIPPED and not (record.error or record.former):
@@ -120,17 +122,19 @@ def decide(record: NodeRecord, wave: int | None) -> None:
 def forget_call(record: NodeRecord) -> None:
     """Leave a record that never ends, the comparison, with nothing to do."""
     record.status = Status.QUEUED
-    record.due_at = record.interrupted = record.state = record.deaths = record.alone = None
+    record.due_at = record.interrupted = record.state = None
+    record.deaths = record.largest_crowd = None
 
 
 def forget_failure(record: NodeRecord) -> None:
-    if record.event is not None and record.error is not None:
+    if record.is_resuming and record.error is not None:
         record.attempts += 1  # with its error gone, the next resume would not be counted
     record.__dict__.update(dict.fromkeys(_FAILURE))
 
 
 def clear(state: RunState, record: NodeRecord) -> None:
     """Forget the record's work, so that it starts from the top."""
+    state.keep_for_running_steps(record)
     drop_wait(state, record, Wait.Status.WITHDRAWN)
     if record.in_doubt and record.is_undecided and not (record.former or state.is_undone(record)):
         _tell_of_doubt(state, record)  # one that had ended was told of then

@@ -76,14 +76,14 @@ class UnitOfWork(Batch):
             data=data,
         )
 
-    def write(self, *, wake: bool = False) -> None:
+    def write(self, *, wake: bool = False, last: bool = False) -> None:
         if self.happenings:
             outbox.add_deliveries(self, self.happenings)
-        super().write(wake=wake)
+        super().write(wake=wake, last=last)
 
     def commit(self) -> None:
         """Finish a command: write, and announce it when the outermost transaction commits."""
-        self.write(wake=True)
+        self.write(wake=True, last=True)
         transaction.on_commit(self.announce)
 
     def announce(self) -> None:

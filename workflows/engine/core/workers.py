@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from django.db import transaction
+from django.db.models.functions import Coalesce
 from django.utils.translation import gettext as _
 
 from workflows import clock, conf
@@ -13,7 +15,7 @@ from workflows.authoring import registry
 from workflows.db import queries
 from workflows.db.statements import database, execute
 from workflows.db.tables import table
-from workflows.db.transactions import atomically
+from workflows.db.transactions import atomically, intend_to_write
 from workflows.engine.core.instructions import TakeOver
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.models import NodeRecord, Run, Worker
@@ -40,7 +42,7 @@ def holders(now: datetime) -> set[tuple[UUID, UUID, UUID]]:
     return {*in_roots, *in_children}  # type: ignore[arg-type]
 
 
-def release(worker_ids: Collection[UUID]) -> None:
+def release(worker_ids: Collection[UUID], blameless: Collection[UUID] = ()) -> None:
     """These workers are gone: their steps need not wait for the lease to run out."""
 
     def work() -> None:
@@ -48,7 +50,7 @@ def release(worker_ids: Collection[UUID]) -> None:
         Worker.objects.filter(id__in=worker_ids).delete()
         for worker_id, root_id, run_id in holders(changes.now):
             if worker_id in worker_ids:
-                changes.notify(root_id, TakeOver(run_id, worker_id))
+                changes.notify(root_id, TakeOver(run_id, worker_id, worker_id in blameless))
         changes.write(wake=True)
 
     atomically(work)
@@ -69,9 +71,20 @@ def report_for(run_id: UUID, token: int, report: Mapping[str, Any]) -> None:
     NodeRecord.objects.filter(run_id=run_id, token=token, report=None).update(report=report)
 
 
+def note_crash(root_ids: Collection[UUID]) -> set[UUID]:
+    """A worker died while planning these. Returns those that are locked, to be noted later."""
+    runs = Run.objects.filter(id__in=root_ids)
+    with transaction.atomic():
+        intend_to_write()
+        free = set(runs.select_for_update(skip_locked=True).values_list("id", flat=True))
+        Run.objects.filter(id__in=free).update(crashes=Coalesce("crashes", 0) + 1)
+    return set(runs.values_list("id", flat=True)) - free
+
+
 def missing_worker(run: Run | None = None) -> str | None:
     """What to tell people if work is due, for this run or any, and no worker has been seen."""
     due_at = run.outermost.due_at if run else queries.next_due()
-    if due_at is None or due_at > clock.now() or Worker.objects.alive().exists():
+    is_due = due_at is not None and due_at <= clock.now()
+    if not (is_due or (run is None and queries.lines_in_use())) or Worker.objects.alive().exists():
         return None
     return _("Work is waiting, but no worker is running. Start one: manage.py workflows worker")

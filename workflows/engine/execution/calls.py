@@ -7,18 +7,18 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager
 from datetime import timedelta
 from inspect import iscoroutinefunction
 from typing import Any
 
-from asgiref.sync import async_to_sync
+from asgiref.sync import async_to_sync, sync_to_async
 from django.db import Error, transaction
 from django.utils.translation import gettext as _
 
 from workflows.authoring import registry
 from workflows.authoring.context import Fail, Pause
-from workflows.db import queries, statements
+from workflows.db import lending, queries, statements
 from workflows.db.transactions import is_contention, lazy_transaction, shielded
 from workflows.engine.core.scope import vet_key
 from workflows.engine.execution.claims import Claim
@@ -42,13 +42,16 @@ class _Unusable(Fail):
     """The handler has returned, but what it did cannot be recorded."""
 
 
-def call(claim: Claim) -> tuple[CallReport, BaseException | None]:
-    """Returns the report, and the exception behind it if the handler failed."""
+Outcome = tuple[CallReport, BaseException | None]  # with the exception, if the handler failed
+
+
+def call(claim: Claim) -> Outcome:
+    """On this thread."""
     tries, was_entered = 0, False
     while True:
         tries += 1
         attempt = _Attempt(claim)
-        connection = attempt.database.connection
+        was_lost = lending.watch_for_loss()
         try:
             return attempt.make(), None
         except _TakenOver:
@@ -68,21 +71,42 @@ def call(claim: Claim) -> tuple[CallReport, BaseException | None]:
                 message = "run=%s node=%r succeeded, but one of its on_commit callbacks failed"
                 logger.error(message, claim.run_id, claim.name, exc_info=error)
                 return attempt.stored, error
-            if isinstance(error, Error) and _was_lost(connection):
+            if isinstance(error, Error) and was_lost():
                 return CallReport(kind="lost"), None
             # Losing a deadlock is not the step's fault, and its writes are all rolled back.
             may_repeat = attempt.is_atomic and not attempt.has_committed
             if not (may_repeat and is_contention(error) and tries < _CONTENDED_TRIES):
-                logger.warning("run=%s node=%r failed", claim.run_id, claim.name, exc_info=error)
-                return _failure(error), error if claim.handlers else None
+                return _failure(claim, error)
         was_entered = was_entered or attempt.has_entered
         claim.context._forget()
+
+
+async def call_on_loop(claim: Claim, limit: AbstractAsyncContextManager[None]) -> Outcome:
+    """An async handler, beside others. ``limit`` raises ``TimedOut``."""
+    [name] = claim.handlers
+    try:
+        async with limit:
+            if claim.guard or claim.context._must_read_ahead:
+                await sync_to_async(_prepare_for_async)(claim)
+            answer = await registry.handlers[name](claim.context)
+            if claim.names_people:  # it may have given a query set
+                return await sync_to_async(_report)(claim, {name: answer}), None
+        return _report(claim, {name: answer}), None
+    except SubjectChanged:
+        return CallReport(kind="refused"), None
+    except BaseException as error:
+        if (
+            isinstance(error, Error)
+            and (whose := lending.borrower.get())
+            and whose.has_lost_connection
+        ):
+            return CallReport(kind="lost"), None
+        return _failure(claim, error)
 
 
 class _Attempt:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self.database = statements.database()
         self.is_async = any(iscoroutinefunction(registry.handlers[name]) for name in claim.handlers)
         self.is_atomic = claim.atomic and not self.is_async and bool(claim.handlers)
         self.stored: CallReport | None = None
@@ -98,9 +122,9 @@ class _Attempt:
         if claim.guard:
             with time_limit(claim.timeout), shielded():
                 claim.guard.compare_unlocked()
-        is_outermost = not self.database.in_atomic_block
-        with lazy_transaction() as was_used:
-            self.database.on_commit(self._note_commit)  # before any callback of the handler's
+        lending.give_back()
+        is_outermost = not (lending.is_connected() and statements.database().in_atomic_block)
+        with lazy_transaction(self._note_commit) as was_used:
             report = self._call_handlers()
             if was_used():
                 if transaction.get_rollback():
@@ -124,22 +148,34 @@ class _Attempt:
     def _call_handlers(self) -> CallReport:
         claim = self.claim
         with time_limit(claim.timeout):
-            if claim.guard:
-                claim.guard.before_call(atomic=self.is_atomic)
             if self.is_async:
-                claim.context._read_ahead()
+                _prepare_for_async(claim)
+            elif claim.guard:
+                claim.guard.before_call(atomic=self.is_atomic)
+            if not self.is_atomic:
+                lending.give_back()
             self.has_entered = True
             answers = {name: _invoke(name, claim) for name in claim.handlers}
-        try:
-            if claim.names_people:
-                people = {name: principals_in(answer) for name, answer in answers.items()}
-                return CallReport(kind="result", value=people)
-            [answer] = answers.values()
-            if isinstance(answer, Pause):
-                return CallReport(kind="pause", value=_pause(claim, answer))
-            return CallReport(kind="result", value=vet(answer, "The result"))
-        except (InvalidInput, ValueError) as error:
-            raise _Unusable(str(error)) from None
+        return _report(claim, answers)
+
+
+def _prepare_for_async(claim: Claim) -> None:
+    if claim.guard:
+        claim.guard.before_call(atomic=False)
+    claim.context._read_ahead()
+
+
+def _report(claim: Claim, answers: dict[str, Any]) -> CallReport:
+    try:
+        if claim.names_people:
+            people = {name: principals_in(answer) for name, answer in answers.items()}
+            return CallReport(kind="result", value=people)
+        [answer] = answers.values()
+        if isinstance(answer, Pause):
+            return CallReport(kind="pause", value=_pause(claim, answer))
+        return CallReport(kind="result", value=vet(answer, "The result"))
+    except (InvalidInput, ValueError) as error:
+        raise _Unusable(str(error)) from None
 
 
 def _invoke(name: str, claim: Claim) -> Any:
@@ -178,28 +214,23 @@ def _store(claim: Claim, report: CallReport) -> None:
         raise _TakenOver
 
 
-def _was_lost(connection: Any) -> bool:
-    """Whether the database went away, which is no more the step's fault than a worker's death."""
-    database = statements.database()
-    # After a failed rollback Django replaces the connection, so a new one is the same news.
-    return database.connection is not connection or not database.is_usable()
-
-
 def _lost_writes() -> Fail:
     return _Unusable(_("It caught a database error outside a nested atomic(), losing its writes."))
 
 
-def _failure(error: BaseException) -> CallReport:
+def _failure(claim: Claim, error: BaseException) -> Outcome:
+    logger.warning("run=%s node=%r failed", claim.run_id, claim.name, exc_info=error)
     summary = "".join(traceback.format_exception_only(error)).strip()
     if isinstance(error, Fail | TimedOut):
         summary = summary.partition(": ")[2] or summary
-    return CallReport(
+    report = CallReport(
         kind="error",
         value=scrub(summary),
         traceback=scrub("".join(traceback.format_exception(error)), 50_000),
         final=isinstance(error, Fail),
         declined=isinstance(error, Fail) and not isinstance(error, _Unusable),
     )
+    return report, error if claim.handlers else None
 
 
 class TimedOut(SystemExit):
@@ -212,24 +243,27 @@ def too_long(limit: timedelta) -> str:
 
 @contextmanager
 def time_limit(limit: timedelta) -> Iterator[None]:
-    """Interrupts Python code. A handler stuck in C is killed by the cluster's sentinel."""
+    """Interrupts Python code on the main thread. The sentinel kills any other stuck handler."""
 
     def expire(*_: Any) -> None:
         raise TimedOut(too_long(limit))
 
-    seconds, began = limit.total_seconds(), time.monotonic()
+    def now() -> float:
+        return time.monotonic() - (0 if armed else lending.seconds_waited())
+
     armed = threading.current_thread() is threading.main_thread()
+    seconds, began = limit.total_seconds(), now()
     if armed:
         handler = signal.signal(signal.SIGALRM, expire)
         timer = signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         yield
     except TimeoutError:  # an async handler's own timeout, if the time is up
-        if time.monotonic() - began < seconds:
+        if now() - began < seconds:
             raise
     finally:
         if armed:
             signal.setitimer(signal.ITIMER_REAL, *timer)
             signal.signal(signal.SIGALRM, handler)
-    if time.monotonic() - began >= seconds:
+    if now() - began >= seconds:
         expire()

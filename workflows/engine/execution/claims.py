@@ -1,8 +1,12 @@
 """Choosing which ready steps a worker takes, and marking them as its own."""
 
+import math
 import random
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from datetime import timedelta
+from enum import StrEnum
+from inspect import iscoroutinefunction
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -12,21 +16,42 @@ from workflows.authoring import registry
 from workflows.engine.core import gate
 from workflows.engine.core.family import MOST_CHILDREN, Family
 from workflows.engine.core.state import RunState
-from workflows.engine.execution.context import StepContext
+from workflows.engine.execution.context import StepContext, load_requesters
+from workflows.engine.execution.lines import Lines, line_of
 from workflows.engine.execution.subject_guard import SubjectGuard
 from workflows.engine.planning import attempts
 from workflows.engine.planning.status import LOOK_AGAIN
+from workflows.graph import limits
 from workflows.graph.statuses import Status
 from workflows.models import NodeRecord, Worker
 from workflows.models.nodes import COMPARISON, ON_END
 
 QUICK = 0.02  # seconds; only handlers last seen to take less than this share a claim
+EDITS = math.inf  # in place of the seconds of a handler that edits its subject
 _BUDGET = 0.05  # the expected seconds of one shared claim
 _MOST = 1000
 _tokens = random.SystemRandom()
 
 
-@dataclass(slots=True)
+class Lane(StrEnum):
+    """Where in a worker a handler runs. The value is the name of the line for its places."""
+
+    MAIN = "main"  # one after another, on the thread that plans
+    LOOP = "loop"
+    THREADS = "threads"
+
+
+@dataclass(kw_only=True)
+class Room:
+    """What a worker can take on, beside the steps that it is running."""
+
+    is_open: bool = True
+    places: dict[str, int] = field(default_factory=dict)  # free, in each other lane that it has
+    running: Collection["Claim"] = ()
+    largest_crowd: float = math.inf  # that the suspects among them allow
+
+
+@dataclass(slots=True, eq=False)
 class Claim:
     root_id: UUID
     run_id: UUID
@@ -34,6 +59,8 @@ class Claim:
     token: int
     handlers: tuple[str, ...]  # several only for an approval's call: handlers; none to compare
     pace_key: tuple[str, ...]  # under which its duration is remembered
+    lane: Lane
+    largest_crowd: float
     names_people: bool
     may_pause: bool
     atomic: bool
@@ -42,21 +69,39 @@ class Claim:
     context: StepContext
 
 
-class Claimer:
-    """One transaction's claims: a single slow or unknown step, or many quick ones."""
+@dataclass(slots=True)
+class _Choice:
+    record: NodeRecord
+    handlers: tuple[str, ...]
+    lane: Lane
+    line: str | None = None  # in which it has taken a place
 
-    def __init__(self, worker_id: UUID, seconds: dict[tuple[str, ...], float], room: bool) -> None:
+
+class Claimer:
+    """One transaction's claims. The main lane gets one slow or unknown step, or many quick ones."""
+
+    def __init__(
+        self, worker_id: UUID, seconds: dict[tuple[str, ...], float], room: Room, lines: Lines
+    ) -> None:
         self.claims: list[Claim] = []
-        self._worker_id, self._seconds = worker_id, seconds
-        self._budget = _BUDGET if room else 0
+        self.needs_smaller_crowd = False  # for a suspect that is next in turn
+        self._worker_id, self._seconds, self._room, self._lines = worker_id, seconds, room, lines
+        self._budget = _BUDGET
+        self._crowd = len(room.running)
         self._records: list[NodeRecord] = []
+        self._lanes: dict[tuple[str, ...], Lane] = {}
         # In whole seconds, so that a busy run's row seldom changes in an indexed column.
         ends = clock.now() + conf.duration("LEASE") + timedelta(seconds=1)
         self._lease_ends = ends.replace(microsecond=0)
 
     @property
     def is_full(self) -> bool:
-        return self._budget <= 0
+        return self._budget <= 0 or self._is_closed
+
+    @property
+    def _is_closed(self) -> bool:
+        room = self._room
+        return not room.is_open or self.needs_smaller_crowd or self._crowd >= room.largest_crowd
 
     def take(self, family: Family) -> set[RunState]:
         """Claim what fits. Returns the runs that have more which this worker could claim."""
@@ -69,33 +114,103 @@ class Claimer:
         return with_more
 
     def finish(self) -> None:
-        for record in self._records if len(self._records) > 1 else ():
-            record.shared = True
+        for record, claim in zip(self._records, self.claims, strict=True):
+            # Nothing is claimed while the main lane is busy. In the others, more may come.
+            may_be_joined = claim.lane != Lane.MAIN and claim.largest_crowd > 1
+            record.crowd = self._crowd if self._crowd > 1 or may_be_joined else None
+        load_requesters([claim.context for claim in self.claims if claim.lane == Lane.LOOP])
 
     def _take(self, state: RunState) -> bool:
-        taken: list[tuple[NodeRecord, tuple[str, ...]]] = []
+        chosen: list[_Choice] = []
         lacking, more = [], False
+        waiting: set[str] = set()  # the nodes whose other items need not be looked at
         for record in state.ready.values():
-            if not gate.may_call(state, record):
+            if record.node in waiting or not gate.may_call(state, record):
                 continue
             handlers = _handlers(state, record)
             if absent := [name for name in handlers if name not in registry.handlers]:
                 lacking += absent
                 continue
-            seconds = self._seconds.get(_pace_key(state, handlers), QUICK)
-            alone = seconds >= QUICK or record.alone or record.deaths
-            if self.is_full or (alone and (taken or self.claims)):
+            choice = _Choice(record, handlers, self._lane(handlers))
+            if self._must_be_left(state, choice):
                 more = True
                 break
-            self._budget -= _BUDGET if alone else max(seconds, _BUDGET / _MOST)
-            taken.append((record, handlers))
-        for record, handlers in taken:
-            self._claim(state, record, handlers)
+            if self._has_to_wait(state, choice, chosen):
+                waiting.add(record.node)
+                continue
+            self._make_room(state, choice)
+            chosen.append(choice)
+        for choice in chosen:
+            self._claim(state, choice)
         if lacking:
             _note_lacking(state, lacking)
         return more
 
-    def _claim(self, state: RunState, record: NodeRecord, handlers: tuple[str, ...]) -> None:
+    def _lane(self, handlers: tuple[str, ...]) -> Lane:
+        if handlers not in self._lanes:
+            is_async = len(handlers) == 1 and iscoroutinefunction(registry.handlers[handlers[0]])
+            lane = Lane.LOOP if is_async else Lane.THREADS
+            self._lanes[handlers] = lane if lane in self._room.places else Lane.MAIN
+        return self._lanes[handlers]
+
+    def _must_be_left(self, state: RunState, choice: _Choice) -> bool:
+        """Whether it is for another worker, or for our next turn."""
+        if self._is_closed:
+            return True
+        if self._crowd >= (choice.record.largest_crowd or math.inf):
+            self.needs_smaller_crowd = True
+            return True
+        if choice.lane != Lane.MAIN:
+            return False
+        return self._budget <= 0 or (self._budget < _BUDGET and self._goes_alone(state, choice))
+
+    def _has_to_wait(self, state: RunState, choice: _Choice, chosen: list[_Choice]) -> bool:
+        """If so, this sees to it that the run gets another look."""
+        record = choice.record
+        if record.is_of_a_node and (state.family.root.run.large_bytes or 0) > limits.RUN_BYTES:
+            message = _("This run's results are over the limit of %d MB. Cancel it.")
+            state.trouble = message % (limits.RUN_BYTES >> 20)
+            return True
+        if choice.lane != Lane.MAIN:
+            if not self._room.places[choice.lane]:
+                self._lines.join(choice.lane, state)
+                return True
+            if self._would_spoil_another(state, choice, chosen):
+                return True  # until that one reports
+        if limit := attempts.options(state, record).concurrency:
+            choice.line = line_of(state.run.workflow, record.node)
+            if not self._lines.take_place(choice.line, limit):
+                self._lines.join(choice.line, state, limit)
+                return True
+        return False
+
+    def _would_spoil_another(self, state: RunState, choice: _Choice, chosen: list[_Choice]) -> bool:
+        """Steps that edit one subject side by side would all but one be rolled back."""
+        key = _pace_key(state, choice.handlers)
+        if self._seconds.get(key) != EDITS:
+            return False
+        root_id, ours = state.family.root.run.id, (*self._room.running, *self.claims)
+        return any(each.handlers == choice.handlers for each in chosen) or any(
+            each.root_id == root_id and each.pace_key == key for each in ours
+        )
+
+    def _goes_alone(self, state: RunState, choice: _Choice) -> bool:
+        seconds = self._seconds.get(_pace_key(state, choice.handlers), QUICK)
+        return bool(seconds >= QUICK or choice.record.largest_crowd or choice.record.deaths)
+
+    def _make_room(self, state: RunState, choice: _Choice) -> None:
+        room = self._room
+        self._crowd += 1
+        room.largest_crowd = min(room.largest_crowd, choice.record.largest_crowd or math.inf)
+        if choice.lane != Lane.MAIN:
+            room.places[choice.lane] -= 1
+        elif self._goes_alone(state, choice):
+            self._budget = 0
+        else:
+            self._budget -= max(self._seconds[_pace_key(state, choice.handlers)], _BUDGET / _MOST)
+
+    def _claim(self, state: RunState, choice: _Choice) -> None:
+        record = choice.record
         state.changes.save(state.run, record)  # while it is still ours, so its report is cleared
         record.status = Status.RUNNING
         record.due_at = state.now
@@ -108,6 +223,8 @@ class Claimer:
             record.values_number = state.run.values_number
         state.save(record)
         state.look_again(self._lease_ends)
+        if choice.line:
+            self._lines.hold_place(choice.line, record)
         node, step = state.node(record), attempts.options(state, record)
         guard = SubjectGuard.for_call(state, record)
         self._records.append(record)
@@ -117,8 +234,10 @@ class Claimer:
                 run_id=state.run.id,
                 name=record.name,
                 token=record.token,
-                handlers=handlers,
-                pace_key=_pace_key(state, handlers),
+                handlers=choice.handlers,
+                pace_key=_pace_key(state, choice.handlers),
+                lane=choice.lane,
+                largest_crowd=record.largest_crowd or math.inf,
                 names_people=node.asks_people,
                 may_pause=node.has_effects and not record.is_undo,
                 atomic=step.atomic,
@@ -148,7 +267,7 @@ def _handlers(state: RunState, record: NodeRecord) -> tuple[str, ...]:
     step = attempts.options(state, record)
     if record.is_undo:
         return (str(step.compensate),)
-    return ((record.event is not None and step.resume) or step.handler,)
+    return ((record.is_resuming and step.resume) or step.handler,)
 
 
 def _pace_key(state: RunState, handlers: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """The context that the engine hands to a handler."""
 
 import uuid
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,8 +12,10 @@ from workflows.engine.core.scope import Results
 from workflows.engine.core.state import RunState
 from workflows.engine.execution.subject_guard import SubjectGuard
 from workflows.graph.schema import Step
-from workflows.models import NodeRecord, PastValues
+from workflows.models import NodeRecord, PastValues, large_values
+from workflows.models.large_values import resolve
 from workflows.models.nodes import ON_END, UNDO
+from workflows.people import persons
 
 
 class StepContext(Context):
@@ -28,29 +30,37 @@ class StepContext(Context):
         self.outcome = run.outcome
         self.feedback = _comment(state)
         self._results = partial(
-            Results, state.graph, state.records, record.node, undoing=record.is_undo
+            Results, state.graph, state.snapshot(), record.node, undoing=record.is_undo
         )
         self.results = self._results()
         self._key = f"{record.name}:{record.generation or 0}"
+        # As they are stored, so that a large one is loaded only if it is read.
         self._originals = {
             "config": step.config,
             "item": state.item(about),
-            "state": about.state if record.is_undo or record.event is not None else None,
-            "event": record.event and ReceivedEvent(**record.event),
-            "result": about.result if record.is_undo else None,
+            "state": vars(about)["state"] if record.is_undo or record.is_resuming else None,
+            "result": vars(about)["result"] if record.is_undo else None,
         }
+        self._event = vars(record)["event"]
+        self._root = state.family.root.run
         self._input = run.input
         is_outdated = record.is_undo and about.values_number not in (None, run.values_number)
         self._past_number = about.values_number if is_outdated else None
         self._requester_id = run.requester_id
+        self._requesters: dict[Any, Any] | None = None  # if they have been read together
         self._guard = guard if run.subject_type else None  # a child run has no subject of its own
 
     def __getattr__(self, name: str) -> Any:
         # Copied on first use, since most handlers read few of these.
         if name.startswith("_") or name not in self._originals:
             raise AttributeError(f"A handler's context has no attribute {name!r}")
-        self.__dict__[name] = deepcopy(self._originals[name])
+        self.__dict__[name] = deepcopy(resolve([self._originals[name]])[0])
         return self.__dict__[name]
+
+    @cached_property
+    def event(self) -> ReceivedEvent | None:  # type: ignore[override]
+        [event] = resolve([self._event])
+        return ReceivedEvent(**deepcopy(event)) if event else None
 
     @cached_property
     def idempotency_key(self) -> str:  # type: ignore[override]
@@ -60,6 +70,8 @@ class StepContext(Context):
     def requester(self) -> Any:
         if self._requester_id is None:
             return None
+        if self._requesters is not None:
+            return copy(self._requesters.get(self._requester_id))
         return get_user_model()._base_manager.filter(pk=self._requester_id).first()
 
     @cached_property
@@ -86,12 +98,26 @@ class StepContext(Context):
     def _read_ahead(self) -> None:
         """For an async handler, which could not query for these itself."""
         self.subject, self.requester, self._past  # noqa: B018
+        if self._root.large_bytes and large_values.reader.get() is None:
+            self.state, self.result, self.event, dict(self.results)
+
+    @property
+    def _must_read_ahead(self) -> bool:
+        return self._guard is not None or self._past_number is not None
 
     def _forget(self) -> None:
         """Before the same call is repeated: drop all that it may have changed."""
-        for name in (*self._originals, "input", "subject", "subject_values", "requester"):
+        for name in (*self._originals, "event", "input", "subject", "subject_values", "requester"):
             self.__dict__.pop(name, None)
         self.results = self._results()
+
+
+def load_requesters(contexts: list[StepContext]) -> None:
+    """For async handlers, which could not query for theirs. One query serves them all."""
+    keys = {context._requester_id for context in contexts} - {None}
+    users = {user.pk: user for user in persons.users_with("pk", keys)}
+    for context in contexts:
+        context._requesters = users
 
 
 def _comment(state: RunState) -> str | None:

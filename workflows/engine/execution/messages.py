@@ -47,5 +47,5 @@ def _deliver() -> UnitOfWork | None:
     later = {message.id for message in messages if (message.run_id or message.address) in busy}
     RunMessage.objects.filter(id__in=later).update(due_at=changes.now + _LATER)
     RunMessage.objects.filter(id__in={each.id for each in messages} - later).delete()
-    changes.write()
+    changes.write(last=True)
     return changes

@@ -152,7 +152,7 @@ class SubjectGuard:
 def _second_connection() -> Iterator[None]:
     """Within this, the host's queries see only what has been committed."""
     ours = connections[DEFAULT_DB_ALIAS]
-    connections[DEFAULT_DB_ALIAS] = second = connections.create_connection(DEFAULT_DB_ALIAS)
+    connections[DEFAULT_DB_ALIAS] = second = ours.copy()
     try:
         yield
     finally:

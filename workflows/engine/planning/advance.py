@@ -47,7 +47,7 @@ class _Planning:
     def __init__(self, family: Family, reports: Sequence[Delivered], worker_id: UUID) -> None:
         self.family = family
         self.worker_id = worker_id
-        self.dead_workers: set[UUID] = set()
+        self.dead_workers: dict[UUID | None, bool] = {}
         self.reports: dict[UUID, list[Delivered]] = defaultdict(list)
         for report in reports:
             self.reports[report.run_id].append(report)
@@ -67,7 +67,7 @@ class _Planning:
                 case Look():
                     pass  # it has been woken
                 case TakeOver():
-                    self.dead_workers.add(instruction.worker)
+                    self.dead_workers[instruction.worker] = instruction.blameless
                 case Recount():
                     requests.recount(family.member(instruction.run), instruction.wait)
                 case CompareSubject():

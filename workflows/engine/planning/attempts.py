@@ -1,9 +1,9 @@
 """What becomes of a claimed step: its worker reports, or is lost and the step is taken over."""
 
 import random
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal, NotRequired, TypedDict
 from uuid import UUID
 
@@ -44,7 +44,8 @@ class CallReport(TypedDict):
     traceback: NotRequired[str]
     final: NotRequired[bool]  # do not retry
     declined: NotRequired[bool]  # the handler itself raised `Fail`, so it has had no effect
-    blameless: NotRequired[bool]  # it was lost to a shutdown, which is no death
+    blameless: NotRequired[bool]  # it was lost to a shutdown or to another step, which is no death
+    blocks_loop: NotRequired[bool]  # it was lost because it held up the steps beside it
     edit: NotRequired[dict[str, Any]]  # what the handler itself made of the subject
     subject_differs: NotRequired[bool]  # by somebody else's doing
 
@@ -65,7 +66,7 @@ def options(state: RunState, record: NodeRecord) -> Step:
 
 def is_new_attempt(record: NodeRecord) -> bool:
     """Resuming after a pause continues the attempt that paused."""
-    return record.event is None or record.error is not None
+    return not record.is_resuming or record.error is not None
 
 
 def receive(state: RunState, reports: Iterable[Delivered]) -> None:
@@ -81,20 +82,27 @@ def receive(state: RunState, reports: Iterable[Delivered]) -> None:
         _apply(state, record, report)
 
 
-def take_over(state: RunState, mine: UUID, dead: Collection[UUID]) -> None:
-    lease = conf.duration("LEASE") if state.running else timedelta()
+def take_over(state: RunState, mine: UUID, dead: Mapping[UUID | None, bool]) -> None:
+    """``dead``: the workers that are known to be gone, with whether their steps are blameless."""
+    if not state.running:
+        return
+    lease = conf.duration("LEASE")
+    expiries: dict[UUID, datetime | None] = {}
     for record in list(state.running.values()):
         if record.worker_id and record.worker_id not in dead and record.due_at:
             first_look = record.due_at + lease
             if first_look > state.now or record.worker_id == mine:
                 state.look_again(first_look if first_look > state.now else state.now + lease)
                 continue
-            if until := workers.expiry(record.worker_id, state.now):
+            if record.worker_id not in expiries:
+                expiries[record.worker_id] = workers.expiry(record.worker_id, state.now)
+            if until := expiries[record.worker_id]:
                 state.look_again(until)
                 continue
         # Holding the row's lock, we either see the handler's commit or forestall it.
         if stored := queries.read_record(record, "skip"):
-            _apply(state, record, stored.report or CallReport(kind="lost"))
+            lost = CallReport(kind="lost", blameless=dead.get(record.worker_id, False))
+            _apply(state, record, stored.report or lost)
         else:
             state.look_again(state.now + _SOON)
 
@@ -122,8 +130,9 @@ def fail(
 
 def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
     kind, family = report["kind"], state.family
-    is_death = kind == "lost" and not (record.shared or report.get("blameless"))
-    record.token = record.worker_id = record.shared = record.report = None
+    is_death = kind == "lost" and not (record.crowd or report.get("blameless"))
+    record.largest_crowd = _largest_crowd(record, report)
+    record.token = record.worker_id = record.crowd = record.report = None
     if "edit" in report:
         subject_changes.adopt(state, record, report["edit"])
     elif record.is_undo and family.root.run.stage == Stage.UNDOING:
@@ -144,7 +153,7 @@ def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
     elif kind == "spoiled":
         _count_loss(state, record, _("Somebody changed the subject while it ran (%d times)."))
     else:
-        _hand_back(state, record, was_lost=kind == "lost")
+        _hand_back(state, record)
 
     # A step that was handed back may be all that had made an edit too late.
     is_blocked = kind == "unstarted" and gate.subject_trouble(family)
@@ -213,9 +222,22 @@ def _count_loss(state: RunState, record: NodeRecord, message: str) -> None:
     queue(state, record)
 
 
-def _hand_back(state: RunState, record: NodeRecord, *, was_lost: bool) -> None:
-    """Queue it again at no charge. After a death in a shared claim, each of them runs alone."""
-    record.alone = record.alone or was_lost or None
+def _largest_crowd(record: NodeRecord, report: CallReport) -> int | None:
+    """How many steps its worker may have when it is next called.
+
+    After a death every step of that worker is a suspect. They run again in crowds of half the size,
+    until the one that is to blame dies alone.
+    """
+    if report.get("blocks_loop"):
+        return 1
+    if report["kind"] == "lost" and not report.get("blameless"):
+        crowd = record.crowd or 1
+        return max(min(crowd, record.largest_crowd or crowd) // 2, 1)
+    return None if report["kind"] in ("result", "pause", "error") else record.largest_crowd
+
+
+def _hand_back(state: RunState, record: NodeRecord) -> None:
+    """Queue it again at no charge."""
     if is_new_attempt(record):
         record.attempts -= 1
     if not record.has_started:

@@ -51,7 +51,7 @@ def discard_reading(family: Family) -> None:
     comparison = root.records.get(COMPARISON)
     if comparison and (comparison.token is not None or family.reading is not None):
         family.reading = None
-        comparison.token = comparison.worker_id = comparison.shared = comparison.state = None
+        comparison.token = comparison.worker_id = comparison.crowd = comparison.state = None
         transitions.queue(root, comparison)
 
 

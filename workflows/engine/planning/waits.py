@@ -61,7 +61,7 @@ def await_time(state: RunState, record: NodeRecord, action: AwaitTime) -> None:
 
 def await_again(state: RunState, record: NodeRecord) -> bool:
     """Take up a pause that was cancelled and not undone: the part before it must not run twice."""
-    if not record.has_paused or record.event is not None:
+    if not record.has_paused or record.is_resuming:
         return False
     last = state.changes.last_wait(record) or (
         Wait.objects.filter(run_id=record.run_id, node=record.name).order_by("revision").last()
