@@ -1,6 +1,6 @@
 """Prints tables of figures.
 
-    python -m benchmarks [peers] [workers] [growth] [tables]
+    python -m benchmarks [peers] [workers] [growth] [strain] [tables]
 
 ``DATABASE_URL`` names a server on which to make the databases; by default a scratch PostgreSQL
 is started. The peers need PostgreSQL, so elsewhere only our own figures are shown.
@@ -18,7 +18,7 @@ from benchmarks import scratch
 from benchmarks.isolation import Figures, apart
 from benchmarks.workloads import CONTENDERS
 
-PARTS = ("peers", "workers", "growth", "tables")
+PARTS = ("peers", "workers", "growth", "strain", "tables")
 
 
 def _peers(server: str, rounds: int) -> dict[str, Figures]:

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.apps import AppConfig
 
 
@@ -13,3 +15,13 @@ class BenchmarksConfig(AppConfig):
         handler("extract")(lambda ctx: work.extract(ctx.results["prepare"]))
         handler("publish")(lambda ctx: work.publish(ctx.results["enrich"], ctx.results["extract"]))
         handler("count")(lambda ctx: work.count(*(ctx.results[name] for name in ctx.config["of"])))
+        handler("call")(lambda ctx: work.call(_last(ctx)))
+        handler("large")(lambda ctx: "x" * 900_000)
+
+        @handler("call_async")
+        async def call_async(ctx: Any) -> int:
+            return await work.call_async(_last(ctx))
+
+
+def _last(ctx: Any) -> Any:
+    return ctx.results[ctx.config["of"]] if ctx.config else ctx.input.get("number", 0)

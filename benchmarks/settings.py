@@ -12,5 +12,5 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:  # as docs/production.md advises
         "transaction_mode": "IMMEDIATE",
         "init_command": "PRAGMA journal_mode=WAL",
     }
-WORKFLOWS: dict[str, object] = {}
+WORKFLOWS: dict[str, object] = {"CONCURRENCY": 500}
 INSTALLED_APPS = [*INSTALLED_APPS, "benchmarks.app.BenchmarksConfig"]  # noqa: F405

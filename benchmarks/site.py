@@ -30,6 +30,14 @@ def chain(size: int) -> Nodes:
     return {name: _counting(*names[max(index - 1, 0) : index]) for index, name in enumerate(names)}
 
 
+def calls(size: int, handler: str = "call_async") -> Nodes:
+    nodes: Nodes = {"call 0": {"handler": handler}}
+    for index in range(1, size):
+        before = f"call {index - 1}"
+        nodes[f"call {index}"] = {"handler": handler, "after": before, "config": {"of": before}}
+    return nodes
+
+
 def fanout(size: int) -> Nodes:
     middle = {f"step {index}": {**_counting(), "after": "first"} for index in range(size)}
     return {"first": _counting(), **middle, "last": _counting(*middle)}
@@ -49,9 +57,9 @@ def finish(*runs: Run) -> None:
 
 
 @contextmanager
-def cluster(workers: int = 2) -> Iterator[psutil.Process]:
+def cluster(workers: int = 2, threads: int = 1) -> Iterator[psutil.Process]:
     Worker.objects.all().delete()
     command = ("-m", "django", "workflows", "--verbosity=0", "worker", f"--workers={workers}")
-    with scratch.process(*command) as child:
+    with scratch.process(*command, f"--threads={threads}") as child:
         scratch.until(lambda: Worker.objects.count() == workers)
         yield psutil.Process(child.pid)

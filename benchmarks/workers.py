@@ -21,6 +21,9 @@ def measure(url: str) -> dict[str, float]:
         with site.cluster(workers):
             rate = 50 * workers / _time("sleep", [{"seconds": 0.05}] * 50 * workers)
             figures[f"50 ms steps on {workers} workers, steps/s"] = rate
+    site.publish("calls", site.calls(3, "call"))
+    with site.cluster(threads=250):
+        figures["calls on 250 threads a worker, steps/s"] = 3000 / _time("calls", [{}] * 1000)
     with site.cluster() as cluster:
         figures["steps that write through the ORM, steps/s"] = 1000 / _time("write", [{}] * 1000)
         figures["a quick step behind a slow one, worst ms"] = (

@@ -1,4 +1,4 @@
-"""Four workloads, each timed until its last run has ended, with every answer checked."""
+"""Five workloads, each timed until its last run has ended, with every answer checked."""
 
 import random
 import time
@@ -27,6 +27,8 @@ def measure(url: str, name: str) -> dict[str, float]:
             figures["latency p50, ms"] = median(latency(contender) for _ in range(30)) * 1000
             figures["chain, steps/s"] = 200 / shape(contender, "chain", 200, answer=200)
             figures["fan-out, steps/s"] = 500 / shape(contender, "fanout", 500, answer=501)
+            contender.prepare_for_calls()
+            figures["calls, steps/s"] = 3000 / calls(contender, 1000)
         return figures
 
 
@@ -60,6 +62,18 @@ def latency(contender: Contender) -> float:
     contender.approve(handle)
     until(lambda: contender.finished() > done, 0.02)
     return float(contender.result(handle)["at"] - began)
+
+
+def calls(contender: Contender, runs: int) -> float:
+    """Each run has three steps in a row, and each step waits for another system."""
+    contender.define("calls", 3)
+    done, began = contender.finished(), time.perf_counter()
+    handles = [contender.start("calls", number) for number in range(runs)]
+    until(lambda: contender.finished() == done + runs, 0.02)
+    taken = time.perf_counter() - began
+    if [contender.result(each) for each in handles] != [number + 3 for number in range(runs)]:
+        raise AssertionError("a run gave the wrong answer")
+    return taken
 
 
 def shape(contender: Contender, workflow: str, size: int, answer: int) -> float:

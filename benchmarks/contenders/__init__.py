@@ -29,6 +29,9 @@ class Contender(ABC):
     def define(self, workflow: str, size: int) -> None:  # noqa: B027
         """Untimed: whatever must exist before a chain or a fan-out of this size can start."""
 
+    def prepare_for_calls(self) -> None:  # noqa: B027
+        """Untimed: change to the settings that suit steps which wait. No other workload follows."""
+
     def open_inbox(self) -> None:  # noqa: B027
         """Untimed: learn what there is to approve, as an approver's screen would."""
 

@@ -21,8 +21,18 @@ class OnAbsurd(Contender):
         self.client = Absurd(url)
         self.client.create_queue()
         self.database = stack.enter_context(psycopg.connect(url, autocommit=True))
+        self.url, self.workers = url, stack.enter_context(ExitStack())
+        self._start_workers("batches")
+
+    def prepare_for_calls(self) -> None:
+        self._start_workers("threads")
+        warm_up = [self.start("calls", 0) for _ in range(10)]
+        scratch.until(lambda: all(map(self.result, warm_up)), 0.02)
+
+    def _start_workers(self, tuning: str) -> None:
+        self.workers.close()
         for _ in range(2):
-            stack.enter_context(scratch.process("-m", __name__, url))
+            self.workers.enter_context(scratch.process("-m", __name__, self.url, tuning))
 
     def start(self, workflow: str, number: int) -> Any:
         return self.client.spawn(workflow, number, queue="default")["task_id"], number
@@ -44,7 +54,7 @@ class OnAbsurd(Contender):
         return int(self.database.execute(query, [state]).fetchall()[0][0])
 
 
-def serve(url: str) -> None:
+def serve(url: str, tuning: str) -> None:
     app = Absurd(url)
 
     def approval(number: int, ctx: Any) -> Any:
@@ -61,6 +71,11 @@ def serve(url: str) -> None:
             total = ctx.step(f"step {index}", partial(work.count, total))
         return total
 
+    def calls(number: int, ctx: Any) -> int:
+        for index in range(3):
+            number = ctx.step(f"call {index}", partial(work.call, number))
+        return number
+
     def branch(name: str, ctx: Any) -> None:
         ctx.emit_event(name, work.count())
 
@@ -69,10 +84,11 @@ def serve(url: str) -> None:
         ctx.step("first", lambda: len([app.spawn("branch", n, idempotency_key=n) for n in names]))
         return work.count(*map(ctx.await_event, names))
 
-    for task in (approval, chain, branch, fanout):
+    for task in (approval, chain, calls, branch, fanout):
         app.register_task(task.__name__)(task)
-    app.start_worker(poll_interval=0.02, batch_size=10)  # tuned: its defaults are slower
+    options = {"batches": {"batch_size": 10}, "threads": {"concurrency": 200}}[tuning]
+    app.start_worker(poll_interval=0.02, **options)  # tuned: its defaults are slower
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    serve(*sys.argv[1:])

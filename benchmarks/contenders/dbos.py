@@ -64,6 +64,16 @@ def serve(url: str) -> None:
             total = await step("count", total)
         return total
 
+    @DBOS.step()
+    async def call(number: int) -> int:
+        return await work.call_async(number)
+
+    @DBOS.workflow(name="calls")
+    async def calls(number: int) -> int:
+        for _ in range(3):
+            number = await call(number)
+        return number
+
     @DBOS.workflow(name="fanout")
     async def fanout(size: int) -> Any:
         await step("count")

@@ -13,15 +13,15 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.db import connection
 
 from benchmarks.soak.auditing import audit
-from benchmarks.soak.driving import drive
+from benchmarks.soak.driving import LIMIT, drive, places_left
 from benchmarks.soak.killing import Killer
 from tests.site.models import Entry
-from workflows.models import HistoryEntry
 
 
 def soak(options: argparse.Namespace) -> dict[str, Any]:
@@ -30,9 +30,11 @@ def soak(options: argparse.Namespace) -> dict[str, Any]:
     try:
         fates, stall = drive(options, killer)
         seconds = time.monotonic() - began
+        faults = audit(fates, options)
+        faults["places leaked"] = LIMIT - places_left(options)
     finally:
         orphans = killer.finish()
-    deaths = HistoryEntry.objects.filter(kind="attempt_failed").count()
+    faults["calls past the limit"] = max(len(list(Path(options.desks).iterdir())) - LIMIT, 0)
     version = ".".join(map(str, connection.get_database_version()))
     return {
         "database": f"{connection.display_name} {version}",
@@ -42,10 +44,9 @@ def soak(options: argparse.Namespace) -> dict[str, Any]:
         "runs": {"all": len(fates), **Counter(fates.values())},
         "kills": {"all": killer.kills.total(), **killer.kills},
         "atomic writes": Entry.objects.count(),
-        "steps taken over": deaths + 0,
         "seconds": round(seconds),
         "longest stall in seconds": round(stall, 1),
-        "faults": {**audit(fates, options), "orphan processes": orphans},
+        "faults": {**faults, "orphan processes": orphans},
     }
 
 
@@ -59,6 +60,7 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=10_000 // share, help="default: %(default)s")
     parser.add_argument("--kills", type=int, default=200 // share, help="default: %(default)s")
     parser.add_argument("--workers", type=int, default=2, help="in each cluster; default: 2")
+    parser.add_argument("--threads", type=int, default=8, help="in the first; default: 8")
     parser.add_argument("--seed", type=int, default=1, help="for fates and victims; default: 1")
     parser.add_argument("--timeout", type=int, default=1800, help="seconds; default: 1800")
     options = parser.parse_args()
@@ -67,7 +69,8 @@ def main() -> int:
     original = connection.settings_dict["NAME"]
     scratch = connection.creation.create_test_db(verbosity=0, autoclobber=True)
     try:
-        figures = soak(options)
+        with TemporaryDirectory() as options.desks:
+            figures = soak(options)
     finally:
         connection.creation.destroy_test_db(original, verbosity=0)
         Path(f"{scratch}-worker.lock").unlink(missing_ok=True)

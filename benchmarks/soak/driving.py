@@ -8,7 +8,8 @@ from uuid import UUID
 
 import workflows
 from benchmarks.soak.killing import Killer
-from tests.support.runs import approval, define, event, person, step
+from tests.support.runs import approval, define, event, node, person, step
+from tests.support.workers import reaches
 from workflows.models import HistoryEntry, Run, Wait
 
 # Each step writes a row in its transaction. Some then sleep, so that kills land before the commit.
@@ -22,6 +23,7 @@ NODES = {
 }
 FATES = {"success": 8, "rejected": 1, "cancelled": 1}
 MOST_LIVE = 500
+LIMIT = 6  # of the async step
 
 Fates = dict[UUID, str]  # the status with which each run should end
 
@@ -30,7 +32,7 @@ def drive(options: Namespace, killer: Killer) -> tuple[Fates, float]:
     """Play the requesters, the approver and the other systems. Returns each run's intended end,
     and the longest time for which runs were live but no worker recorded anything."""
     chance, manager = random.Random(options.seed), person("max", "Managers")
-    define(NODES, on_end="write")
+    define({**NODES, "call": _limited(options, after="reserve")}, on_end="write")
     fates: Fates = {}
     answered: set[UUID] = set()
     began = moved_at = time.monotonic()
@@ -59,6 +61,19 @@ def drive(options: Namespace, killer: Killer) -> tuple[Fates, float]:
         stall = max(stall, time.monotonic() - moved_at)
         time.sleep(0.05)
     return fates, stall
+
+
+def places_left(options: Namespace) -> int:
+    """Once all is over: how many of the limited step can run at once."""
+    define({"call": _limited(options)})
+    runs = workflows.start_many("flow", [{"seconds": 3}] * LIMIT)
+    for run in runs:
+        reaches(run, "success", timeout=60)
+    return len({node(run, "call")["result"] for run in runs})
+
+
+def _limited(options: Namespace, **edges: str) -> Any:
+    return step("use_a_desk", concurrency=LIMIT, config={"desks": options.desks}, **edges)
 
 
 def answer(wait: Wait, fate: str, manager: Any) -> None:

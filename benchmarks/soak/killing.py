@@ -24,17 +24,21 @@ class Killer(threading.Thread):
         super().__init__(daemon=True)
         self.options, self.random = options, random.Random(options.seed)
         count = 1 if connection.vendor == "sqlite" else 2
-        self.clusters = [Cluster(options.workers) for _ in range(count)]
+        self.clusters = [self._cluster(index) for index in range(count)]
         self.ever = list(self.clusters)
         self.kills: Counter[str] = Counter()
         self.wanted = 0
         self.over = threading.Event()
 
+    def _cluster(self, index: int) -> Cluster:
+        """Of two, the second has no threads."""
+        return Cluster(self.options.workers, threads=1 if index else self.options.threads)
+
     def run(self) -> None:
         while not self.over.wait(self.random.uniform(0.1, 0.9)):
             for index, cluster in enumerate(self.clusters):
                 if cluster.process.poll() is not None:
-                    self.clusters[index] = Cluster(self.options.workers)
+                    self.clusters[index] = self._cluster(index)
                     self.ever.append(self.clusters[index])
             if self.kills.total() < self.wanted:
                 [victim] = self.random.choices(list(VICTIMS), list(VICTIMS.values()))

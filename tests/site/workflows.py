@@ -1,9 +1,12 @@
 """Handlers that real workers have too. Each is steered by its node's ``config``."""
 
+import asyncio
 import ctypes
+import fcntl
 import os
 import signal
 import time
+from itertools import count
 
 from tests.site.models import Entry
 from workflows import Fail, Pause, handler
@@ -40,6 +43,20 @@ def fail(ctx):
         Entry.objects.create(run=ctx.run_id, node=ctx.node, note="must be rolled back")
         raise (Fail if ctx.config.get("final") else RuntimeError)("it broke")
     return write(ctx)
+
+
+@handler("use_a_desk")
+async def use_a_desk(ctx):
+    """Returns the number of the first desk that is free: a file, locked until we end or die."""
+    for number in count(1):
+        with open(f"{ctx.config['desks']}/{number}", "w") as desk:
+            try:
+                fcntl.flock(desk, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            await Entry.objects.filter(pk=0).aexists()
+            await asyncio.sleep(ctx.input.get("seconds", 0.05))
+            return number
 
 
 @handler("pause")

@@ -30,9 +30,10 @@ def reaches(run, status, timeout=30):
 
 
 class Cluster:
-    def __init__(self, workers=2, **environment):
+    def __init__(self, workers=2, threads=None, **environment):
+        options = [f"--workers={workers}", *([f"--threads={threads}"] if threads else [])]
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "django", "workflows", "worker", "--workers", str(workers)],
+            [sys.executable, "-m", "django", "workflows", "worker", *options],
             cwd=ROOT,
             env={
                 **os.environ,
