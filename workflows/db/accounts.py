@@ -29,11 +29,7 @@ def has_field(name: str) -> bool:
 
 def keys_by_name(usernames: Collection[str], group_names: Collection[str]) -> list[Keys]:
     """Of these users, and of these groups. A name must match exactly, even on MySQL."""
-    users = get_user_model()
-    asked: list[tuple[Any, str, Collection[str]]] = [
-        (users, users.USERNAME_FIELD, usernames),
-        (apps.get_model("auth.Group"), "name", group_names),
-    ]
+    asked = _asked(usernames, group_names)
     queries = [_name_queries(*each) for each in asked]
     answers = iter(fetch_all([query for some in queries for query in some]))
     found = []
@@ -42,6 +38,21 @@ def keys_by_name(usernames: Collection[str], group_names: Collection[str]) -> li
         keys = {str(name): model._meta.pk.to_python(key) for name, key in rows}
         found.append({name: keys[name] for name in names if name in keys})
     return found
+
+
+def queries_by_name(usernames: Collection[str], group_names: Collection[str]) -> list[Statement]:
+    """What ``keys_by_name`` would ask, to read ahead."""
+    return [query for each in _asked(usernames, group_names) for query in _name_queries(*each)]
+
+
+def _asked(
+    usernames: Collection[str], group_names: Collection[str]
+) -> list[tuple[Any, str, Collection[str]]]:
+    users = get_user_model()
+    return [
+        (users, users.USERNAME_FIELD, usernames),
+        (apps.get_model("auth.Group"), "name", group_names),
+    ]
 
 
 def _name_queries(model: Any, field_name: str, names: Collection[str]) -> list[Statement]:
@@ -66,10 +77,17 @@ def standing_of(user: Any) -> tuple[bool, dict[int, str]]:
 
     It is for a user model that has ``is_active`` and ``groups``.
     """
-    key = user._meta.pk.get_db_prep_value(user.pk, database())
-    rows = fetch(_standing_query(), [key, key])
+    [rows] = fetch_all(queries_for_standing(user))
     groups = {group: name for _is_active, group, name in rows if group is not None}
     return any(is_active for is_active, _group, _name in rows), groups
+
+
+def queries_for_standing(user: Any) -> list[Statement]:
+    """What ``standing_of`` would ask, to read ahead. Nothing, if it is not for this user."""
+    if getattr(user, "pk", None) is None or not (has_field("is_active") and has_field("groups")):
+        return []
+    key = user._meta.pk.get_db_prep_value(user.pk, database())
+    return [(_standing_query(), [key, key])]
 
 
 @cache

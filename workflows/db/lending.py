@@ -177,17 +177,12 @@ def is_connected() -> bool:
     )
 
 
-@contextmanager
-def upon_connection(action: Callable[[], None]) -> Iterator[None]:
-    """Do this now if the thread has its connection, or else if it borrows one in this block."""
-    if is_connected():
+def upon_connection(action: Callable[[], None] | None) -> None:
+    """Do this now if the thread has its connection, or else when it borrows one, if it does."""
+    if action and is_connected():
         action()
     else:
         _loan.upon_connection = action
-    try:
-        yield
-    finally:
-        _loan.upon_connection = None
 
 
 def watch_for_loss() -> Callable[[], bool]:

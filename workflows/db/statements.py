@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
@@ -19,6 +21,15 @@ _UNPREPARED = ("26000", "0A000")  # there is no such statement; its columns have
 
 _is_direct: dict[tuple[str, str], bool] = {}  # by host and port
 _statements_get_lost = False
+
+
+@dataclass
+class _Ahead:
+    queries: list[Statement]
+    answers: list[Rows] | None = None
+
+
+_ahead: ContextVar[_Ahead | None] = ContextVar("reading_ahead", default=None)
 
 
 class StatementLost(OperationalError):
@@ -64,8 +75,32 @@ def fetch(sql: str, params: Sequence[Any] = ()) -> Rows:
 
 def fetch_all(queries: Sequence[Statement]) -> list[Rows]:
     """Run queries in order. Each sees what was committed while the one before waited for a lock."""
-    if not queries:
-        return []
+    ahead = _ahead.get()
+    if not queries or ahead is None:
+        return _fetch_all(queries) if queries else []
+    if ahead.answers is None:
+        found = _fetch_all([*queries, *ahead.queries])
+        ahead.answers = found[len(queries) :]
+        return found[: len(queries)]
+    if list(queries) == ahead.queries:
+        return ahead.answers
+    return _fetch_all(queries)
+
+
+@contextmanager
+def reading_ahead(queries: list[Statement]) -> Iterator[None]:
+    """Send these after the block's first queries, in the same round trip.
+
+    If the block then asks for just these, it has their answers. So a wrong guess only costs time.
+    """
+    token = _ahead.set(_Ahead(queries) if queries and sends_many() else None)
+    try:
+        yield
+    finally:
+        _ahead.reset(token)
+
+
+def _fetch_all(queries: Sequence[Statement]) -> list[Rows]:
     db = database()
     if (prepared := _pipeline(db)) and (results := _send(db, prepared, queries)):
         return [prepared.rows(result) for result in results]
@@ -172,6 +207,10 @@ def waking_workers() -> list[Statement]:
 
 def listen_for_work() -> None:
     execute([(f"LISTEN {_CHANNEL}", [])])
+
+
+def stop_listening() -> None:
+    execute([(f"UNLISTEN {_CHANNEL}", [])])
 
 
 def ping() -> None:

@@ -2,11 +2,11 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from typing import Any, TypeVar
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Self, TypeVar
 
-from django.db import DatabaseError, DataError, IntegrityError, transaction
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, DataError, IntegrityError, transaction
 
 from workflows.db import lending
 from workflows.db.statements import StatementLost, database, execute, fetch, owning_transaction
@@ -73,52 +73,47 @@ def is_refusal(error: Exception) -> bool:
     return isinstance(error, DataError | IntegrityError) or error.args[:1] == (_MYSQL_BAD_TEXT,)
 
 
-@contextmanager
-def lazy_transaction(on_commit: Callable[[], None]) -> Iterator[Callable[[], bool]]:
-    """A transaction that costs, locks and borrows nothing until it is used.
+class LazyTransaction:
+    """A transaction that locks and borrows nothing until it is used.
 
-    It yields "was it used?". ``on_commit`` comes before any callback of the block's own.
+    ``on_commit`` comes before any callback of the block's own.
     """
-    begun: list[Callable[[], bool]] = []
 
-    def begin() -> None:
-        begun.append(stack.enter_context(_spied_transaction()))
-        transaction.on_commit(on_commit)
+    def __init__(self, on_commit: Callable[[], None]) -> None:
+        self.was_used = False
+        self.is_outermost = True
+        self._on_commit = on_commit
+        self._atomic = transaction.Atomic(DEFAULT_DB_ALIAS, savepoint=True, durable=False)
+        self._connection: Any = None
 
-    with ExitStack() as stack, lending.upon_connection(begin):
-        yield lambda: any(was_used() for was_used in begun)
+    def __enter__(self) -> Self:
+        lending.upon_connection(self._begin)
+        return self
 
+    def __exit__(self, *error: Any) -> None:
+        lending.upon_connection(None)
+        if self._connection:
+            del self._connection.create_cursor
+            self._atomic.__exit__(*error)
 
-@contextmanager
-def _spied_transaction() -> Iterator[Callable[[], bool]]:
-    connection = database()
-    create_cursor, used = connection.create_cursor, False
-    defers = connection.vendor == "sqlite" and not connection.in_atomic_block
+    def _begin(self) -> None:
+        connection = database()
+        self.is_outermost = not connection.in_atomic_block
+        self._defers = connection.vendor == "sqlite" and self.is_outermost
+        with connection.execute_wrapper(lambda *_: None) if self._defers else nullcontext():
+            self._atomic.__enter__()
+        connection.on_commit(self._on_commit)
+        self._connection, self._create_cursor = connection, connection.create_cursor
+        connection.create_cursor = self._spy
 
-    def spy(name: str | None = None) -> Any:
-        nonlocal used
-        cursor = create_cursor(name)
-        if defers and not used:
+    def _spy(self, name: str | None = None) -> Any:
+        cursor = self._create_cursor(name)
+        if self._defers and not self.was_used:
             # Django's own BEGIN was dropped. Beginning as a writer waits for the lock,
             # where reading first and writing later would fail at once.
             cursor.execute("BEGIN IMMEDIATE")
-        used = True
+        self.was_used = True
         return cursor
-
-    with _atomic_without_begin() if defers else transaction.atomic():
-        connection.create_cursor = spy
-        try:
-            yield lambda: used
-        finally:
-            del connection.create_cursor
-
-
-@contextmanager
-def _atomic_without_begin() -> Iterator[None]:
-    with ExitStack() as stack:
-        with database().execute_wrapper(lambda *_: None):
-            stack.enter_context(transaction.atomic())
-        yield
 
 
 def isolation_levels() -> set[str]:

@@ -13,6 +13,7 @@ from django.db.models import F, Manager, Model, QuerySet
 from django.utils.translation import gettext as _
 
 from workflows.db import accounts
+from workflows.db.statements import Statement
 from workflows.exceptions import InvalidInput
 from workflows.graph.values import vet_text
 from workflows.models import Decision, Run
@@ -195,6 +196,11 @@ def _remembering(
         found = look_up(missing)
         known.update({each: found.get(each, nothing) for each in missing})
     return {each: known[each] for each in wanted}
+
+
+def queries_for_keys(names: Iterable[Principal]) -> list[Statement]:
+    values = _by_kind(names)
+    return accounts.queries_by_name(values[Kind.USERNAME], values[Kind.GROUP_NAME])
 
 
 def _keys(names: list[Principal]) -> dict[Principal, Principal | None]:

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from django.utils.translation import gettext as _
 
 from workflows.authoring.subjects import copy_in
+from workflows.db.statements import Statement
 from workflows.exceptions import InvalidInput
 from workflows.graph import expressions
 from workflows.graph.expressions import Reading
@@ -24,7 +25,7 @@ from workflows.graph.schema import Approval, Repeatable
 from workflows.graph.structure import Graph
 from workflows.models import Run
 from workflows.people import persons
-from workflows.people.directory import Directory, is_permission, principals_in
+from workflows.people.directory import Directory, is_permission, principals_in, queries_for_keys
 from workflows.people.folding import fold
 from workflows.people.principals import Kind, Principal
 
@@ -66,6 +67,13 @@ def bind(roots: Sequence[Run], graphs: tuple[Graph, ...], directory: Directory) 
         if found := {name: keys[name] for name in approvers if name in keys}:
             root.names = {**(root.names or {}), "keys": {**_stored(root, "keys"), **found}}
         remember_bars(root, {name: bars[name] for name in excluded})
+
+
+@lru_cache(maxsize=128)
+def queries_for_written_approvers(graphs: tuple[Graph, ...]) -> list[Statement]:
+    """What ``bind`` asks first, unless the run's values name people too."""
+    asking, _barring = _sources_of(graphs)
+    return [] if asking.readings else queries_for_keys(dict.fromkeys(asking.names))
 
 
 def remember_bars(root: Run, bars: Bars) -> bool:

@@ -11,7 +11,6 @@ from django_q.signing import SignedPackage
 
 from workflows import clock
 from workflows.db import queries, statements
-from workflows.db.statements import listen_for_work
 from workflows.engine.execution.claims import QUICK
 from workflows.engine.execution.cycle import runs_needing_local_handlers
 from workflows.worker import task
@@ -30,7 +29,8 @@ class DueBroker(Broker):  # type: ignore[misc]
         self._has_sent_tasks = False
         self._looked_for_needs = self._looked_for_lines = 0.0
         self._has_lines = False
-        self._listening: Any = None
+        self._listening: Any = None  # the driver's connection, while it is
+        self._hearing_from: Any = None
         self._heard: deque[Any] = deque(maxlen=1)
         package = {"id": "work", "name": "work", "func": task.work, "args": (), "kwargs": {}}
         # Our own timers bound each handler; one alarm for a whole task would mean nothing.
@@ -71,6 +71,8 @@ class DueBroker(Broker):  # type: ignore[misc]
         working = [slot for slot in workers if slot.mode == Mode.WORKING]
         if any(not slot.began or now - slot.began < QUICK for slot in working):
             self._sleep(_POLL)
+            if time.monotonic() - now >= _POLL:
+                self._stop_listening()
             return self._overdue_by() > _BACKLOG or self._lines_need_a_look()
         self._listen()
         self._heard.clear()
@@ -112,9 +114,17 @@ class DueBroker(Broker):  # type: ignore[misc]
             return
         if not statements.is_direct():
             return  # the notifications would go to whoever borrows the session next
-        if hasattr(database.connection, "add_notify_handler"):
-            database.connection.add_notify_handler(self._heard.append)
-        else:  # psycopg2
-            database.connection.notifies = self._heard
-        listen_for_work()
+        if self._hearing_from is not database.connection:
+            self._hearing_from = database.connection
+            if hasattr(database.connection, "add_notify_handler"):
+                database.connection.add_notify_handler(self._heard.append)
+            else:  # psycopg2
+                database.connection.notifies = self._heard
+        statements.listen_for_work()
         self._listening = database.connection
+
+    def _stop_listening(self) -> None:
+        """A busy worker finds new work itself, and each notification costs the server a wake-up."""
+        if self._listening:
+            self._listening = None
+            statements.stop_listening()

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.engine.rewinds.support import in_turn, named, retry
-from tests.support.runs import begin, child, define, status, step
+from tests.support.runs import begin, child, define, status, statuses, step
 
 pytestmark = pytest.mark.django_db
 
@@ -55,3 +55,17 @@ def test_an_item_that_is_redone_keeps_its_key_only_while_it_is_the_same(second):
     bank = Bank()
     run = payroll(step(bank.pay, redo=True), ["bob"], second)
     assert (status(run), list(bank.paid.values())) == ("success", ["bob", "al"])
+
+
+def test_work_that_waited_for_its_turn_is_done_once_it_is_repaired():
+    nodes = {
+        "order": step(in_turn(TimeoutError(), None)),
+        "ship": step(after="order"),
+        "hold": step(in_turn(None, TimeoutError(), None), compensate="ok"),
+        "pay": step(after="hold"),
+    }
+    run = begin(nodes)
+    retry(run, "order")
+    assert (statuses(run)["hold"], statuses(run)["ship"]) == ("failed", "skipped")
+    retry(run, "hold")
+    assert set(statuses(run).values()) == {"success"}

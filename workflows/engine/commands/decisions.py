@@ -11,6 +11,8 @@ from workflows.approvals import rule
 from workflows.approvals.requests import Request, fingerprint
 from workflows.authoring import fields
 from workflows.authoring.subjects import Copy
+from workflows.db import accounts
+from workflows.db.statements import reading_ahead
 from workflows.db.transactions import atomically
 from workflows.engine.commands import runs, subject_checks
 from workflows.engine.commands.start import bounded
@@ -133,12 +135,13 @@ def _decide(
     readings: dict[UUID, Copy | None] = {}
 
     def work() -> list[Outcome]:
-        requests = locks.lock_requests(set(ids))
+        with reading_ahead(accounts.queries_for_standing(user)):
+            requests = locks.lock_requests(set(ids))
+            kinds = {each.kind for request in requests.values() for each in request.principals}
+            person = persons.load(user, with_permissions=Kind.PERMISSION in kinds)
         roots = {each.run.outermost for each in requests.values() if each.wait.is_open}
         if unread := [root for root in roots if root.subject_type and root.id not in readings]:
             raise _ReadFirst(unread)
-        kinds = {each.kind for request in requests.values() for each in request.principals}
-        person = persons.load(user, with_permissions=Kind.PERMISSION in kinds)
         changes = UnitOfWork()
         vote = _Vote(person, verdict, comment, data)
         outcomes = []

@@ -11,7 +11,7 @@ from django.db.models import Model
 from django.utils.translation import gettext as _
 
 from workflows.authoring import fields, subjects
-from workflows.db.statements import is_atomic_anyway
+from workflows.db.statements import Statement, is_atomic_anyway, reading_ahead
 from workflows.db.transactions import atomically, intend_to_write
 from workflows.engine.core import versions, watching
 from workflows.engine.core.new_runs import add_run
@@ -30,6 +30,7 @@ T = TypeVar("T")
 Input = Mapping[str, Any] | None
 
 _KEYED_RUNS = uuid.UUID("b7c0f6a2-5d0e-4c53-9f0b-6f1d3e8a2c47")
+_name_queries: dict[str, list[Statement]] = {}  # by workflow: those that its next start may need
 
 
 def start(
@@ -112,12 +113,15 @@ def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[
         changes.commit()
         return runs
 
-    return work() if is_atomic_anyway() else atomically(work)
+    with reading_ahead(_name_queries.get(name, []) if isinstance(name, str) else []):
+        return work() if is_atomic_anyway() else atomically(work)
 
 
 def _bind_names(runs: list[Run], graph: Graph) -> None:
     if runs:
-        naming.bind(runs, versions.family_graphs(graph, runs[0]), Directory())
+        graphs = versions.family_graphs(graph, runs[0])
+        naming.bind(runs, graphs, Directory())
+        _name_queries[graph.name] = naming.queries_for_written_approvers(graphs)
 
 
 def bounded(items: Iterable[T]) -> list[T]:

@@ -163,7 +163,9 @@ def is_unsettled(state: RunState, record: NodeRecord) -> bool:
     """Whether its work was cancelled, undone or marked, or rests on what may have changed."""
     if record.status == Status.CANCELLED or state.is_undone(record):
         return True
-    return record.mark is not None or (record.basis is not None and record.status != Status.SKIPPED)
+    # One that was skipped for a failure may have been waiting for a step that is not upstream.
+    is_off_the_path = record.status == Status.SKIPPED and record.error is None
+    return record.mark is not None or (record.basis is not None and not is_off_the_path)
 
 
 def at_or_below(state: RunState, nodes: Iterable[str]) -> list[NodeRecord]:

@@ -18,8 +18,8 @@ from django.utils.translation import gettext as _
 
 from workflows.authoring import registry
 from workflows.authoring.context import Fail, Pause
-from workflows.db import lending, queries, statements
-from workflows.db.transactions import is_contention, lazy_transaction, shielded
+from workflows.db import lending, queries
+from workflows.db.transactions import LazyTransaction, is_contention, shielded
 from workflows.engine.core.scope import vet_key
 from workflows.engine.execution.claims import Claim
 from workflows.engine.execution.subject_guard import SubjectChanged, SubjectSpoiled
@@ -123,15 +123,14 @@ class _Attempt:
             with time_limit(claim.timeout), shielded():
                 claim.guard.compare_unlocked()
         lending.give_back()
-        is_outermost = not (lending.is_connected() and statements.database().in_atomic_block)
-        with lazy_transaction(self._note_commit) as was_used:
+        with LazyTransaction(self._note_commit) as lazy:
             report = self._call_handlers()
-            if was_used():
+            if lazy.was_used:
                 if transaction.get_rollback():
                     raise _lost_writes()
                 if claim.guard:
                     with time_limit(claim.timeout):
-                        claim.guard.add_edit(report, others_can_write=is_outermost)
+                        claim.guard.add_edit(report, others_can_write=lazy.is_outermost)
                 _store(claim, report)
                 self.stored = report
         return report

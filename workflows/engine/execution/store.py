@@ -9,6 +9,7 @@ from django.db import Error
 from workflows.db import queries
 from workflows.engine.core import watching
 from workflows.engine.core.family import Family
+from workflows.engine.core.state import RunState
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.models import Run
 from workflows.people.directory import Directory
@@ -30,6 +31,7 @@ class Store:
     def __init__(self) -> None:
         self._families: dict[UUID, Family] = {}
         self._large: dict[UUID, tuple[float, int]] = {}  # by run: when it was planned, and its size
+        self._still_due: set[UUID] = set()
 
     def load(self, changes: UnitOfWork, revisions: Mapping[UUID, int]) -> list[Family]:
         """The families of these locked roots, in the same order."""
@@ -58,13 +60,15 @@ class Store:
         families = [self._families[key] for key in planned if key in self._families]
         for family in families:
             self._note_sizes(family)
-        dropped = self._drop_large()
-        if dropped:
-            families = list(self._families.values())
-        for family in families:
-            wanted = [key for key in family.members if key in busy or key in self._large]
-            if wanted:
-                family.keep(set(wanted))
+        # Those that are still due are likely to be in our next turn, and are kept until then.
+        still_due = {each.root.run.id for each in families if _is_due(each.root)}
+        unclaimed = self._still_due.difference(planned) & self._families.keys()
+        families += [self._families[key] for key in unclaimed]
+        self._still_due = still_due
+        for family in list(self._families.values()) if self._drop_large() else families:
+            wanted = {key for key in family.members if key in busy or key in self._large}
+            if wanted or family.root.run.id in still_due:
+                family.keep(wanted)
             else:
                 del self._families[family.root.run.id]
 
@@ -87,6 +91,10 @@ class Store:
         while total > _MOST_RECORDS and len(self._large) > _FEW:
             total -= self._large.popitem()[1][1]
         return len(self._large) < before
+
+
+def _is_due(root: RunState) -> bool:
+    return root.run.due_at is not None and root.run.due_at <= root.now
 
 
 def _family_of(run: Run) -> Family:
