@@ -4,6 +4,7 @@ People are stored as the text of a ``people.principals.Principal``, which holds 
 key and outlives the account.
 """
 
+from collections.abc import Collection
 from datetime import datetime
 
 from django.conf import settings
@@ -36,6 +37,18 @@ class Role(models.TextChoices):
     VOTED = "voted"  # has voted as somebody else: by link instead of by account, or the reverse
 
 
+class ApproverQuerySet(models.QuerySet["Approver"]):
+    def asking(self, principals: Collection[str]) -> "ApproverQuerySet":
+        return self.filter(self.asks(principals))
+
+    @staticmethod
+    def asks(principals: Collection[str], path: str = "") -> models.Q:
+        """``asking``, as a filter on another table. ``path`` leads from there to this one."""
+        # `current=True` is a bare column in SQL, which SQLite does not look up in an index.
+        wanted = {"principal__in": principals, "role": Role.APPROVER, "current__in": [True]}
+        return models.Q(**{path + lookup: value for lookup, value in wanted.items()})
+
+
 class Approver(models.Model):
     Role = Role
 
@@ -47,11 +60,23 @@ class Approver(models.Model):
     role = models.CharField(max_length=10, choices=Role)
     # Cleared some time after the wait closes, so that an inbox reads no old requests.
     current = models.BooleanField(default=True)
+    # Copies of the wait's, which never change, so that an index holds each inbox in order.
+    opened_at = models.DateTimeField(null=True)
+    deadline = models.DateTimeField(null=True)
+
+    objects = ApproverQuerySet.as_manager()
 
     class Meta:
         default_permissions = ()
         indexes = [
-            models.Index(fields=["principal", "role", "current"], name="workflows_approver_who")
+            models.Index(
+                fields=["principal", "role", "current", "opened_at", "wait"],
+                name="workflows_approver_opened",
+            ),
+            models.Index(
+                fields=["principal", "role", "current", "deadline", "opened_at", "wait"],
+                name="workflows_approver_deadline",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -128,7 +128,7 @@ def _replace(
     request.roles[Role.APPROVER].clear()
     for principal, role in rows:
         request.add(principal, role)
-        changes.add(Approver, wait_id=request.wait.id, principal=principal, role=role)
+        changes.add_approver(request.wait, principal, role)
 
 
 def _moment(value: date, rest_of_day: timedelta = timedelta()) -> datetime:

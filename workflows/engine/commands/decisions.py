@@ -22,7 +22,7 @@ from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import Conflict, WorkflowError
 from workflows.graph import limits
 from workflows.graph.values import vet_text
-from workflows.models import Approver, Decision, Run, Wait
+from workflows.models import Decision, Run, Wait
 from workflows.models.approvals import Role, Verdict
 from workflows.notifications.happenings import Happening
 from workflows.people import persons
@@ -206,7 +206,7 @@ def _record(
     request.decisions.append(decision)
     for principal in request.other_selves(person) | request.other_selves(voter):
         if request.add(principal, Role.VOTED):
-            changes.add(Approver, wait_id=wait.id, principal=principal, role=Role.VOTED)
+            changes.add_approver(wait, principal, Role.VOTED)
     if verdict == Verdict.APPROVED:
         wait.approvals += 1
     elif verdict == Verdict.REJECTED:

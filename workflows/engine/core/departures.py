@@ -3,14 +3,12 @@
 The host's transaction writes one message, however many requests there are. A worker finds those.
 """
 
-from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
 from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.db import DEFAULT_DB_ALIAS
-from django.db.models import QuerySet
 from django.db.models.signals import m2m_changed, post_save, pre_delete
 
 from workflows.db import accounts
@@ -18,7 +16,6 @@ from workflows.db.bounds import up_to
 from workflows.engine.core.instructions import Recount
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.models import Approver, RunMessage, Wait
-from workflows.models.approvals import Role
 from workflows.models.subjects import relatives_of
 from workflows.people import directory, persons
 from workflows.people.principals import Kind, Principal
@@ -46,7 +43,8 @@ def follow(changes: UnitOfWork, departure: dict[str, Any]) -> None:
         person = directory.person_for(Principal(departure["account"]))
         if person.is_active:  # they have left only some of these, or have been put back
             lost -= person.principals | person.aliases
-    waits = Wait.objects.open().filter(id__in=_naming(lost).values("wait_id")).order_by("id")
+    asked = Approver.objects.asking(lost)
+    waits = Wait.objects.open().filter(id__in=asked.values("wait_id")).order_by("id")
     if departure["after"]:
         waits = waits.filter(id__gt=departure["after"])
     batch, has_more = up_to(_BATCH, waits.values_list("id", "run_id", "root_id"))
@@ -82,12 +80,8 @@ def _leaving(instance: Any, using: str, **signal: Any) -> None:
         principals = persons.principals_of(persons.permissions(pk=instance.pk))
     else:
         return  # a parent of the user model, whose rows need not be users
-    if _naming(principals).exists():
+    if Approver.objects.asking(principals).exists():
         changes = UnitOfWork()
         departure = {"account": account, "principals": sorted(principals), "after": None}
         changes.add(RunMessage, departure=departure, due_at=changes.now)
         changes.write(wake=True)
-
-
-def _naming(principals: Collection[str]) -> QuerySet[Approver]:
-    return Approver.objects.filter(principal__in=principals, role=Role.APPROVER, current=True)

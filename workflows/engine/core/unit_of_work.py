@@ -10,7 +10,7 @@ from workflows import signals
 from workflows.db.batch import Batch
 from workflows.engine.core import instructions
 from workflows.engine.core.instructions import Instruction, Look
-from workflows.models import HistoryEntry, Run, RunMessage, Wait
+from workflows.models import Approver, HistoryEntry, Run, RunMessage, Wait
 from workflows.notifications import outbox
 from workflows.notifications.happenings import Happening
 from workflows.people import persons
@@ -43,6 +43,10 @@ class UnitOfWork(Batch):
         """As ``instruct``, for a family whose lock we do not hold."""
         stored = instructions.write(instruction)
         self.add(RunMessage, run_id=root_id, instruction=stored, due_at=self.now)
+
+    def add_approver(self, wait: Wait, principal: str, role: str) -> None:
+        times = {"opened_at": wait.opened_at, "deadline": wait.deadline}
+        self.add(Approver, wait_id=wait.id, principal=principal, role=role, **times)
 
     def close(self, run: Run, wait: Wait, status: str, by: str | None = None) -> None:
         wait.status = status

@@ -137,7 +137,7 @@ def _accounts_that_voted_by_link(wait_id: UUID) -> Iterator[Principal]:
 def _add(state: RunState, request: Request, roles: Roles) -> None:
     for principal, role in roles:
         if request.add(principal, role):
-            state.changes.add(Approver, wait_id=request.wait.id, principal=principal, role=role)
+            state.changes.add_approver(request.wait, principal, role)
 
 
 def _bar_addresses(state: RunState, request: Request) -> None:
