@@ -11,6 +11,7 @@ from django.db import transaction
 import workflows
 from tests.support.runs import approval, begin, person
 from workflows import WorkflowError, clock
+from workflows.approvals import inbox_pages
 from workflows.models import Decision, Wait
 from workflows.testing import drain
 
@@ -87,7 +88,8 @@ def takes_a_vote(wait, user):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))]
 )
-def test_the_inbox_is_exactly_what_approve_accepts(seed):
+def test_the_inbox_is_exactly_what_approve_accepts(seed, monkeypatch):
+    monkeypatch.setattr(inbox_pages, "FEW", 1)
     rng = Random(seed)
     users, named = organisation(rng)
     for _ in range(5):
@@ -97,6 +99,7 @@ def test_the_inbox_is_exactly_what_approve_accepts(seed):
         for user in users:
             accepted = {wait for wait in Wait.objects.all() if takes_a_vote(wait, user)}
             assert set(workflows.inbox(user)) == accepted
+            assert list(workflows.inbox(user)[:2]) == list(workflows.inbox(user))[:2]
     for wait in Wait.objects.filter(status="approved"):
         ayes = wait.decisions.filter(verdict="approved")
         people = [key for aye in ayes for key in {aye.actor, aye.voter}]

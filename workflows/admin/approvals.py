@@ -10,7 +10,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.contrib.admin import AdminSite
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
@@ -19,9 +19,10 @@ from django.utils.translation import gettext_lazy
 
 from workflows import clock
 from workflows.admin.base import PersonalAdmin, extend
+from workflows.approvals.inbox_pages import BY_DEADLINE, NEWEST_FIRST
 from workflows.approvals.rule import inbox
 from workflows.authoring.fields import label_of
-from workflows.db.bounds import Count, count_up_to, up_to
+from workflows.db.bounds import Bounded, Count, up_to
 from workflows.engine.commands.decisions import vote_many
 from workflows.engine.commands.start import bounded
 from workflows.engine.core import locks
@@ -41,14 +42,10 @@ from workflows.reading.waits import (
 )
 
 PAGE = 50
-# Much further, and PostgreSQL would rather sort the whole inbox than walk an index.
 MOST_COUNTED = 99
 _SOON = timedelta(days=1)
 _SEARCHED = ("title", "run__workflow", "run__requester_name", "run__subject_name")
-_ORDERS: dict[str, tuple[Any, ...]] = {
-    "newest": ("-opened_at", "-id"),
-    "deadline": (F("deadline").asc(nulls_last=True), "opened_at", "id"),
-}
+_ORDERS: dict[str, tuple[Any, ...]] = {"newest": NEWEST_FIRST, "deadline": BY_DEADLINE}
 
 _ACTIONS = {"approve": Verdict.APPROVED, "reject": Verdict.REJECTED}
 
@@ -70,12 +67,12 @@ class SearchForm(forms.Form):
 
 
 def count_of(waits: QuerySet[Wait]) -> Count:
-    return count_up_to(MOST_COUNTED, waits)
+    return first_workflows(waits).counted()
 
 
-def first_workflows(waits: QuerySet[Wait]) -> list[str]:
+def first_workflows(waits: QuerySet[Wait]) -> Bounded:
     """The workflow of each wait, as far as we count."""
-    return up_to(MOST_COUNTED, waits.values_list("run__workflow", flat=True)).rows
+    return up_to(MOST_COUNTED, waits.values_list("run__workflow", flat=True))
 
 
 class InboxPage:
@@ -88,7 +85,8 @@ class InboxPage:
     def context(self) -> dict[str, Any]:
         waiting = inbox(self.viewer.person)
         listed = latest_votes_first(self.viewer) if self.decided else waiting
-        names = sorted({*first_workflows(listed), self.asked.get("workflow", "")} - {""})
+        first = first_workflows(listed)
+        names = sorted({*first.rows, self.asked.get("workflow", "")} - {""})
         choices = [("", _("All workflows")), *((name, label_of(name)) for name in names)]
         self.form.fields["workflow"].widget = forms.Select(choices=choices)
         page = self.asked.get("page") or 1
@@ -96,7 +94,7 @@ class InboxPage:
         return {
             "title": _("My approvals"),
             "decided": self.decided,
-            "count": count_of(waiting),
+            "count": count_of(waiting) if self.decided else first.counted(),
             "search": self.form,
             "narrowed": self.asked.get("q") or self.asked.get("workflow") or page > 1,
             "rows": list(map(self._row, found, own_views(self.viewer, found))),

@@ -49,7 +49,7 @@ class DelegationForm(PageForm):
         if permissions.holds(user, "view_definition"):
             names = set(Definition.objects.values_list("name", flat=True))
         else:
-            names = set(first_workflows(Viewer(user).ties.waits()))
+            names = set(first_workflows(Viewer(user).ties.waits()).rows)
         choices = [("", _("All workflows")), *((name, label_of(name)) for name in sorted(names))]
         self.fields["workflow"].choices = choices  # type: ignore[attr-defined]
 

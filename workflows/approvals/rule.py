@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from workflows import clock
+from workflows.approvals.inbox_pages import OLDEST_FIRST, Inbox, Naming
 from workflows.approvals.requests import Request
 from workflows.exceptions import Conflict, NotAllowed
 from workflows.models import Approver, Decision, Wait
@@ -94,13 +95,13 @@ def inbox(user: Any) -> WaitQuerySet:
         return Wait.objects.none()
     delegators = permissions.delegators(person, now)
     everyone = person.principals.union(*(away.person.principals for away in delegators))
-    waits = Wait.objects.open().approvals().filter(_named(everyone), _free(person))
+    waits = Inbox(Wait).open().approvals().filter(Naming(everyone), _free(person))
     if delegators:
         seats = _named(person.principals)
         for other, delegation in delegators:
             seats |= _named(other.principals) & _free(other) & delegation.limit("run__workflow")
         waits = waits.filter(seats)
-    return waits.filter(Q(deadline=None) | Q(deadline__gt=now)).order_by("opened_at", "id")
+    return waits.filter(Q(deadline=None) | Q(deadline__gt=now)).order_by(*OLDEST_FIRST)
 
 
 def bars_on(person: Person, wait: OuterRef) -> QuerySet[Approver]:
@@ -113,8 +114,8 @@ def _may_act_for(request: Request, away: Away) -> bool:
 
 
 def _named(principals: frozenset[Principal]) -> Q:
-    rows = Approver.objects.filter(principal__in=principals, role=Role.APPROVER, current=True)
-    return Q(id__in=rows.values("wait_id"))
+    """Tested row by row. As a list of ids, it would be read whole for each page."""
+    return Q(Exists(Approver.objects.asking(principals).filter(wait=OuterRef("id"))))
 
 
 def _free(person: Person) -> Q:
