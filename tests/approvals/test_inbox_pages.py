@@ -112,7 +112,7 @@ def test_later_approvers_find_a_request_at_its_original_place():
 
 
 def test_the_migration_gives_open_requests_their_place(monkeypatch):
-    migration = import_module("workflows.migrations.0008_inbox_order")
+    migration = import_module("workflows.migrations.0007_convert_large_values")
     monkeypatch.setattr(migration, "BATCH", 2)
     begin({"a": approval(), "b": approval(timeout="1h"), "c": approval(timeout="2h")})
     Approver.objects.update(opened_at=None, deadline=None)

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,30 @@ class Server:
             "--innodb-log-file-size=8M",
             "--innodb-flush-log-at-trx-commit=2",
         ]
+
+
+@contextmanager
+def pgbouncer(settings):
+    """In transaction mode, in front of the database with these settings. Yields its port."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    target = f"host={settings['HOST']} port={settings['PORT'] or 5432} user={settings['USER']}"
+    if settings["PASSWORD"]:
+        target += f" password={settings['PASSWORD']}"
+    with tempfile.NamedTemporaryFile("w", suffix=".ini") as config:
+        config.write(
+            f"[databases]\n* = {target}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
+            "default_pool_size = 6\nserver_round_robin = 1\n"
+        )
+        config.flush()
+        os.chmod(config.name, 0o644)
+        account = {"user": "postgres"} if os.geteuid() == 0 else {}
+        with subprocess.Popen([_program("pgbouncer"), "-q", config.name], **account) as process:
+            try:
+                yield port
+            finally:
+                process.kill()
 
 
 def _program(name):

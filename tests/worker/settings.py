@@ -2,9 +2,13 @@
 
 import json
 import os
+import sys
 
 from tests.settings import *  # noqa: F403
 from tests.settings import DATABASES, INSTALLED_APPS, WORKFLOWS
+
+if "TEST_PSYCOPG2" in os.environ:
+    sys.modules["psycopg"] = None  # Django takes psycopg2 only if the other cannot be imported
 
 INSTALLED_APPS = [*INSTALLED_APPS, "tests.worker"]
 WORKFLOWS = {**WORKFLOWS, **json.loads(os.environ.get("TEST_WORKFLOWS", "{}"))}

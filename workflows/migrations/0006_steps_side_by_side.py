@@ -1,4 +1,4 @@
-"""The tables for steps that run side by side, and for large results."""
+"""The tables for steps that run side by side, for large results, and for ordering inboxes."""
 
 import django.db.models.deletion
 import workflows.models.fields
@@ -98,5 +98,22 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='ticket',
             index=models.Index(fields=['line', 'root_id'], name='workflows_ticket_root'),
+        ),
+        migrations.AddField("approver", "opened_at", models.DateTimeField(null=True)),
+        migrations.AddField("approver", "deadline", models.DateTimeField(null=True)),
+        migrations.RemoveIndex("approver", "workflows_approver_who"),
+        migrations.AddIndex(
+            "approver",
+            models.Index(
+                fields=["principal", "role", "current", "opened_at", "wait"],
+                name="workflows_approver_opened",
+            ),
+        ),
+        migrations.AddIndex(
+            "approver",
+            models.Index(
+                fields=["principal", "role", "current", "deadline", "opened_at", "wait"],
+                name="workflows_approver_deadline",
+            ),
         ),
     ]

@@ -1,6 +1,7 @@
-"""Moves large results out of their rows, and turns the marks of shared claims into crowds.
+"""Moves large results out of their rows, turns the marks of shared claims into crowds, and copies
+what an inbox is ordered by to the rows that name approvers.
 
-It goes row by row, and can be run again if it is interrupted.
+It goes in batches, and can be run again if it is interrupted.
 """
 
 from typing import Any
@@ -9,9 +10,8 @@ from uuid import uuid4
 from django.db import migrations, models, transaction
 from django.db.models.functions import Coalesce, Length
 
-from workflows.models.large_values import LargeDataField
-
 LARGE = 4_096
+BATCH = 500
 COLUMNS = {"NodeRecord": ("result", "state", "event"), "Wait": ("result",)}
 
 
@@ -40,6 +40,18 @@ def _move(apps: Any, row: Any, column: str, *, counts: bool) -> None:
         root.update(large_bytes=Coalesce("large_bytes", 0) + len(text.encode()))
 
 
+def copy_times(apps: Any, schema_editor: Any) -> None:
+    """Batch by batch. No inbox lists a closed request, so those are left as they are."""
+    database = schema_editor.connection.alias
+    waits = apps.get_model("workflows", "Wait").objects.using(database)
+    approvers = apps.get_model("workflows", "Approver").objects.using(database)
+    own = waits.filter(pk=models.OuterRef("wait_id"))
+    times = {name: models.Subquery(own.values(name)) for name in ("opened_at", "deadline")}
+    ids = list(waits.filter(status="open", kind="approval").values_list("pk", flat=True))
+    for first in range(0, len(ids), BATCH):
+        approvers.filter(wait__in=ids[first : first + BATCH]).update(**times)
+
+
 class Migration(migrations.Migration):
     atomic = False
 
@@ -47,13 +59,5 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.RunPython(convert),
-        migrations.RemoveField("noderecord", "alone"),
-        migrations.RemoveField("noderecord", "shared"),
-        migrations.SeparateDatabaseAndState(
-            state_operations=[
-                migrations.AlterField(name, column, LargeDataField(editable=False, null=True))
-                for name, columns in COLUMNS.items()
-                for column in columns
-            ]
-        ),
+        migrations.RunPython(copy_times),
     ]

@@ -1,5 +1,6 @@
 import workflows
 from tests.upgrade.scenario import Scenario, approval, event, expect, step
+from workflows.models import Run
 from workflows.testing import advance, drain
 
 
@@ -66,3 +67,17 @@ class TimerKeepsItsTime(Scenario):
         expect(self.status(), "paused")
         advance("1h")
         self.expect_end("success", effects=["pay"])
+
+
+class LargeResultIsMovedOutOfItsRow(Scenario):
+    DOCUMENT = {"text": "é" * 50_000}
+
+    def store(self, worker):
+        self.begin({"papers": event("papers"), "review": approval(after="papers")})
+        self.send("papers", self.DOCUMENT)
+
+    def finish(self):
+        expect(bool(Run.objects.get(pk=self.run).large_bytes), True)
+        self.approve("review")
+        expect(self.node("papers")["result"], self.DOCUMENT)
+        self.expect_end("success", effects=[])
