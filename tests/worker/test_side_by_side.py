@@ -109,6 +109,39 @@ def test_waiting_for_a_connection_uses_none_of_a_steps_time(serve):
     assert Entry.objects.count() == 10
 
 
+def about_a_claim(handler, **options):
+    each = step(handler, for_each="[1, 2, 3, 4, 5, 6, 7, 8]", redo=False, **options)
+    define({"each": each}, subject={"model": Claim._meta.label, "fields": ["amount"]})
+    return workflows.start("flow", subject=Claim.objects.create(amount=0))
+
+
+def test_nor_does_waiting_for_the_subjects_lock(serve):
+    run = about_a_claim("look_slowly", attempt_timeout="1s")
+    serve(1, {**PATIENT, "THREADS": 8})
+    reaches(run, "success")
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_items_that_edit_their_subject_do_not_fail_each_other(serve, threads):
+    roles(serve(3, {"THREADS": threads}), 3)
+    for _ in range(4):
+        reaches(about_a_claim("add_one"), "success")
+    assert set(Claim.objects.values_list("amount", flat=True)) == {8}
+
+
+@pytest.mark.only_on("sqlite")
+def test_an_async_step_waits_for_sqlites_write_lock(serve, gate):
+    one_step()
+    one_step("late", "side.writes_late")
+    late = workflows.start("late")
+    holder = gate.start(write="early")
+    serve(1, {"THREADS": 2}, TEST_DB='{"OPTIONS": {"timeout": 0.2}}')
+    gate.reached()
+    time.sleep(1.5)
+    gate.open()
+    all_succeed_uncharged([holder, late])
+
+
 def test_an_atomic_step_on_a_thread_writes_once_through_a_kill(serve, gate):
     one_step()
     count = 1 if connection.vendor == "sqlite" else 8  # which has one writer

@@ -115,12 +115,31 @@ async def side_reads(ctx):
     notes = []
     async for entry in Entry.objects.filter(run=ctx.run_id).order_by("id").aiterator(chunk_size=2):
         notes.append(await Entry.objects.values_list("note", flat=True).aget(pk=entry.pk))
+    await asyncio.to_thread(Entry.objects.count)
     return {
         "notes": "".join(notes),
         "requester": ctx.requester.username,
         "amount": int(ctx.subject.amount),
         "large": len(ctx.results["large"]),
     }
+
+
+@handler("side.writes_late")
+async def writes_late(ctx):
+    await asyncio.sleep(0.5)
+    await Entry.objects.acreate(run=ctx.run_id)
+
+
+@handler("add_one")
+def add_one(ctx):
+    ctx.subject.amount += 1
+    time.sleep(0.03)
+    ctx.subject.save()
+
+
+@handler("look_slowly")
+def look_slowly(ctx):
+    return ctx.subject and time.sleep(0.4)
 
 
 @handler("large")

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +20,7 @@ from django.db import DEFAULT_DB_ALIAS, Error, connections
 from workflows.db.statements import database
 
 THREAD_NAME = "workflows-call"
+_SQLITE_PATIENCE = 3_600  # seconds
 _FRESH = 1.0  # seconds; a connection that has been idle for longer is tested before it is lent
 
 
@@ -34,7 +35,7 @@ class Borrower:
 
     @property
     def waited(self) -> float:
-        """Seconds spent waiting for a connection, which are not the handler's doing."""
+        """Seconds spent waiting for a connection or a lock, which are not the handler's doing."""
         now = time.monotonic()
         return self._waited + now - min(list(self._waiting.values()), default=now)
 
@@ -72,7 +73,7 @@ _loan = _Loan()
 
 
 class Pool:
-    """Make one in a process that is a worker."""
+    """Only for a process that is a worker."""
 
     def __init__(self, size: int) -> None:
         self.free: LifoQueue[_Seat] = LifoQueue()  # so that few are ever opened
@@ -165,6 +166,11 @@ def give_back() -> None:
         pool.free.put(seat)
 
 
+def waiting() -> AbstractContextManager[None]:
+    """Around a wait for a lock that we take for the handler, and that its neighbours take too."""
+    return _loan.borrower.waiting()
+
+
 def seconds_waited() -> float:
     """By the call that this thread is working for."""
     return _loan.borrower.waited
@@ -222,4 +228,7 @@ def _shareable(connection: Any, seat: _Seat) -> Any:
 
     connection.chunked_cursor = noting_cursor
     connection.inc_thread_sharing()
+    if connection.vendor == "sqlite":  # a neighbour that has the write lock must fail no step
+        options = {**connection.settings_dict["OPTIONS"], "timeout": _SQLITE_PATIENCE}
+        connection.settings_dict = {**connection.settings_dict, "OPTIONS": options}
     return connection

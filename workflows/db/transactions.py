@@ -111,7 +111,8 @@ class LazyTransaction:
         if self._defers and not self.was_used:
             # Django's own BEGIN was dropped. Beginning as a writer waits for the lock,
             # where reading first and writing later would fail at once.
-            cursor.execute("BEGIN IMMEDIATE")
+            with lending.waiting():
+                cursor.execute("BEGIN IMMEDIATE")
         self.was_used = True
         return cursor
 

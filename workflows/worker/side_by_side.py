@@ -106,7 +106,10 @@ class SideBySide:
 
     @cached_property
     def _loop(self) -> EventLoop:
-        return EventLoop(lending.Threads(self._pool, self._sizes[Lane.LOOP] + 1))
+        # For `to_thread`. If it shared the first pool, steps that keep a connection could each
+        # wait for a second one.
+        pool = lending.Pool(conf.option("CONNECTIONS"))
+        return EventLoop(lending.Threads(pool, self._sizes[Lane.LOOP] + 1))
 
     @cached_property
     def _timekeeper(self) -> None:

@@ -175,7 +175,7 @@ class Claimer:
             if not self._room.places[choice.lane]:
                 self._lines.join(choice.lane, state)
                 return True
-            if self._would_spoil_another(state, choice, chosen):
+            if self._needs_a_held_subject(state, choice, chosen):
                 return True  # until that one reports
         if limit := attempts.options(state, record).concurrency:
             choice.line = line_of(state.run.workflow, record.node)
@@ -184,14 +184,19 @@ class Claimer:
                 return True
         return False
 
-    def _would_spoil_another(self, state: RunState, choice: _Choice, chosen: list[_Choice]) -> bool:
-        """Steps that edit one subject side by side would all but one be rolled back."""
-        key = _pace_key(state, choice.handlers)
-        if self._seconds.get(key) != EDITS:
+    def _needs_a_held_subject(
+        self, state: RunState, choice: _Choice, chosen: list[_Choice]
+    ) -> bool:
+        """Steps that lock one subject take turns anyway, and each would keep a connection."""
+        root, key = state.family.root.run, _pace_key(state, choice.handlers)
+        is_atomic = choice.lane == Lane.THREADS and attempts.options(state, choice.record).atomic
+        if not (is_atomic and root.subject_type):
             return False
-        root_id, ours = state.family.root.run.id, (*self._room.running, *self.claims)
+        if not (gate.is_gated(state, choice.record) or self._seconds.get(key) == EDITS):
+            return False
+        ours = (*self._room.running, *self.claims)
         return any(each.handlers == choice.handlers for each in chosen) or any(
-            each.root_id == root_id and each.pace_key == key for each in ours
+            each.root_id == root.id and each.pace_key == key for each in ours
         )
 
     def _goes_alone(self, state: RunState, choice: _Choice) -> bool:

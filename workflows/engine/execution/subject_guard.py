@@ -1,7 +1,7 @@
 """The subject during one call: that it is what was approved, and who has changed it since."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from django.db.models import Model
 
 from workflows.authoring import subjects
 from workflows.authoring.subjects import Copy, copy_in
+from workflows.db import lending
 from workflows.db.transactions import shielded
 from workflows.engine.core import gate
 from workflows.engine.core.state import RunState
@@ -58,7 +59,8 @@ class SubjectGuard:
             must_match=is_gated or (informs and not gate.subject_trouble(state.family)),
             # After a bad outcome, on_end must not change what a retry would pay.
             may_edit=is_gated or record.name != ON_END,
-            locks_first=is_gated,
+            # A call that a neighbour's edit has spoiled must not be spoiled again and again.
+            locks_first=is_gated or bool(record.deaths),
         )
 
     @property
@@ -127,7 +129,8 @@ class SubjectGuard:
 
     def _load(self) -> Model | None:
         try:
-            return subjects.load(self.declared, self.subject_id, lock=self.locks)
+            with lending.waiting() if self.locks else nullcontext():
+                return subjects.load(self.declared, self.subject_id, lock=self.locks)
         except LookupError:  # its model has gone, which blocks the run
             if self.must_match:
                 raise SubjectChanged from None
