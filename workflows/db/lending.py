@@ -41,12 +41,16 @@ class Borrower:
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
-        self._waiting[threading.get_ident()] = time.monotonic()
+        thread = threading.get_ident()
+        if thread in self._waiting:  # for a lock, and first for a connection
+            yield
+            return
+        self._waiting[thread] = time.monotonic()
         try:
             yield
         finally:
-            self._waited += time.monotonic() - self._waiting[threading.get_ident()]
-            del self._waiting[threading.get_ident()]
+            self._waited += time.monotonic() - self._waiting[thread]
+            del self._waiting[thread]
 
 
 borrower: ContextVar[Borrower | None] = ContextVar("borrower", default=None)
@@ -231,4 +235,6 @@ def _shareable(connection: Any, seat: _Seat) -> Any:
     if connection.vendor == "sqlite":  # a neighbour that has the write lock must fail no step
         options = {**connection.settings_dict["OPTIONS"], "timeout": _SQLITE_PATIENCE}
         connection.settings_dict = {**connection.settings_dict, "OPTIONS": options}
+        # A cursor that is left open over an `await` would lock every writer out.
+        connection.features.can_use_chunked_reads = False
     return connection
