@@ -1,13 +1,13 @@
 """Lists that cost the same however long the table is."""
 
 from datetime import datetime
-from functools import cached_property
 from typing import Any, cast
 
 from django.contrib import admin
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.functional import cached_property
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _

@@ -6,7 +6,7 @@ Of the host's DRF settings it keeps only who the caller is, and how often they m
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import wraps
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,6 +15,7 @@ from django.db import transaction
 from django.http import Http404
 from django.http.response import HttpResponseBase
 from django.utils.cache import add_never_cache_headers
+from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 from rest_framework import exceptions, serializers
 from rest_framework.exceptions import ValidationError

@@ -87,7 +87,9 @@ class Batch:
         for row in rows:
             for name in columns:
                 value = row.__dict__[name]
-                if value is not None and len(text := large_values.encode(value)) > LARGE:
+                if value is None or isinstance(value, int | float | Reference):
+                    continue
+                if len(text := large_values.encode(value)) > LARGE:
                     stored = self.add(LargeValue, id=uuid4(), run_id=row.run_id, text=text)
                     setattr(row, name, Reference(stored.id))
                     if isinstance(row, NodeRecord):  # a wait's value counts once its node has it

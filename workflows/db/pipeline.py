@@ -4,11 +4,11 @@ This goes round Django's cursor. ``statements`` decides when that is safe.
 """
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from psycopg import Connection, OperationalError, errors, generators
 from psycopg.adapt import PyFormat, Transformer
@@ -36,13 +36,17 @@ class Pipeline:
         self._prefix = f"workflows_{uuid4().hex}"  # so that no other session's can be meant
         self._numbers = count()
         self._transformer = Transformer(database.create_cursor())
+        self._dumpers: dict[type, Callable[[Any], Any]] = {
+            type(None): lambda value: None,
+            list: lambda value: self._transformer.get_dumper(value, PyFormat.TEXT).dump(value),
+            UUID: lambda value: b"%032x" % value.int,  # psycopg's own is written in Python
+        }
 
     def run(
         self, connection: Connection[Any], statements: Sequence[tuple[str, Sequence[Any]]]
     ) -> list[Any]:
         """Run these in one round trip, and give each one's result."""
-        dump = self._transformer.dump_sequence
-        batch = [(sql, dump(params, [PyFormat.TEXT] * len(params))) for sql, params in statements]
+        batch = [(sql, self._dump(params)) for sql, params in statements]
         is_idle = connection.pgconn.transaction_status == TransactionStatus.IDLE
         if is_idle and not connection.autocommit:
             batch.insert(0, (_begin(connection), []))
@@ -64,6 +68,14 @@ class Pipeline:
         rows = self._transformer.load_rows(0, result.ntuples, tuple)
         self._transformer.set_pgresult(None)  # it may be large
         return rows
+
+    def _dump(self, params: Sequence[Any]) -> list[Any]:
+        """As text. The server knows each one's type from where it stands."""
+        dumpers = self._dumpers
+        for value in params:
+            if type(value) not in dumpers:
+                dumpers[type(value)] = self._transformer.get_dumper(value, PyFormat.TEXT).dump
+        return [dumpers[type(value)](value) for value in params]
 
     def _exchange(self, connection: Connection[Any], batch: list[tuple[str, Any]]) -> list[Any]:
         """The result of each statement, or else of the first command that failed."""

@@ -1,6 +1,7 @@
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from django.db import models
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from workflows import clock

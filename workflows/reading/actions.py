@@ -1,7 +1,8 @@
 """What a viewer may do now. Each refusal is the one that the command itself would raise."""
 
 from dataclasses import dataclass
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from workflows import clock
 from workflows.approvals import rule

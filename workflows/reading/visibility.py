@@ -8,11 +8,11 @@ yes, another department's branch and a later round's values are none of their bu
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
+from django.utils.functional import cached_property
 from django.utils.translation import gettext as _
 
 from workflows.approvals.taking_part import Ties

@@ -11,9 +11,10 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 
 from asgiref.sync import ThreadSensitiveContext
+from django.utils.functional import cached_property
 
 from workflows import conf
 from workflows.db import lending, replicas

@@ -6,8 +6,7 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import AbstractAsyncContextManager
 from datetime import timedelta
 from inspect import iscoroutinefunction
 from typing import Any
@@ -120,7 +119,7 @@ class _Attempt:
         if not self.is_atomic:
             return self._call_handlers()
         if claim.guard:
-            with time_limit(claim.timeout), shielded():
+            with TimeLimit(claim.timeout), shielded():
                 claim.guard.compare_unlocked()
         lending.give_back()
         with LazyTransaction(self._note_commit) as lazy:
@@ -129,7 +128,7 @@ class _Attempt:
                 if transaction.get_rollback():
                     raise _lost_writes()
                 if claim.guard:
-                    with time_limit(claim.timeout):
+                    with TimeLimit(claim.timeout):
                         claim.guard.add_edit(report, others_can_write=lazy.is_outermost)
                 _store(claim, report)
                 self.stored = report
@@ -140,13 +139,13 @@ class _Attempt:
 
     def _compare(self) -> CallReport:
         assert self.claim.guard
-        with time_limit(self.claim.timeout), shielded():
+        with TimeLimit(self.claim.timeout), shielded():
             copy = self.claim.guard.read()
         return CallReport(kind="result", value=vars(copy))
 
     def _call_handlers(self) -> CallReport:
         claim = self.claim
-        with time_limit(claim.timeout):
+        with TimeLimit(claim.timeout):
             if self.is_async:
                 _prepare_for_async(claim)
             elif claim.guard:
@@ -240,29 +239,29 @@ def too_long(limit: timedelta) -> str:
     return _("The attempt ran for longer than its attempt_timeout of %s.") % durations.show(limit)
 
 
-@contextmanager
-def time_limit(limit: timedelta) -> Iterator[None]:
+class TimeLimit:
     """Interrupts Python code on the main thread. The sentinel kills any other stuck handler."""
 
-    def expire(*_: Any) -> None:
-        raise TimedOut(too_long(limit))
+    def __init__(self, limit: timedelta) -> None:
+        self._limit = limit
+        self._has_alarm = threading.current_thread() is threading.main_thread()
 
-    def now() -> float:
-        return time.monotonic() - (0 if armed else lending.seconds_waited())
+    def __enter__(self) -> None:
+        self._ends = self._now() + self._limit.total_seconds()
+        if self._has_alarm:
+            self._handler = signal.signal(signal.SIGALRM, self._expire)
+            self._timer = signal.setitimer(signal.ITIMER_REAL, self._limit.total_seconds())
 
-    armed = threading.current_thread() is threading.main_thread()
-    seconds, began = limit.total_seconds(), now()
-    if armed:
-        handler = signal.signal(signal.SIGALRM, expire)
-        timer = signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    except TimeoutError:  # an async handler's own timeout, if the time is up
-        if now() - began < seconds:
-            raise
-    finally:
-        if armed:
-            signal.setitimer(signal.ITIMER_REAL, *timer)
-            signal.signal(signal.SIGALRM, handler)
-    if now() - began >= seconds:
-        expire()
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        if self._has_alarm:
+            signal.setitimer(signal.ITIMER_REAL, *self._timer)
+            signal.signal(signal.SIGALRM, self._handler)
+        # A TimeoutError is then an async handler's own, which keeps the same time.
+        if (error is None or isinstance(error, TimeoutError)) and self._now() >= self._ends:
+            self._expire()
+
+    def _now(self) -> float:
+        return time.monotonic() - (0 if self._has_alarm else lending.seconds_waited())
+
+    def _expire(self, *_: Any) -> None:
+        raise TimedOut(too_long(self._limit))

@@ -118,7 +118,8 @@ class Claimer:
             # Nothing is claimed while the main lane is busy. In the others, more may come.
             may_be_joined = claim.lane != Lane.MAIN and claim.largest_crowd > 1
             record.crowd = self._crowd if self._crowd > 1 or may_be_joined else None
-        load_requesters([claim.context for claim in self.claims if claim.lane == Lane.LOOP])
+        if on_loop := [claim.context for claim in self.claims if claim.lane == Lane.LOOP]:
+            load_requesters(on_loop)
 
     def _take(self, state: RunState) -> bool:
         chosen: list[_Choice] = []

@@ -2,10 +2,11 @@
 
 import uuid
 from copy import copy, deepcopy
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from django.contrib.auth import get_user_model
+from django.utils.functional import cached_property
 
 from workflows.authoring.context import Context, ReceivedEvent
 from workflows.engine.core.scope import Results
