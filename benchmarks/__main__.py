@@ -25,10 +25,16 @@ def _peers(server: str, rounds: int) -> dict[str, Figures]:
     names = [name for name in CONTENDERS if server.startswith("postgres") or "ours" in name]
     # By turns, so that a busy moment on the machine falls on everybody alike.
     turns = [{name: apart(server, "workloads", name) for name in names} for _ in range(rounds)]
-    return {
+    columns = {
         name: {row: median(turn[name][row] for turn in turns) for row in turns[0][name]}
         for name in names
     }
+    if peer := columns.get("Absurd"):
+        columns["ours, in multiples of Absurd's speed"] = {
+            row: peer[row] / ours if row.endswith("ms") else ours / peer[row]
+            for row, ours in columns["ours"].items()
+        }
+    return columns
 
 
 def _show(columns: dict[str, Figures]) -> None:

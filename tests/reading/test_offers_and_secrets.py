@@ -75,9 +75,8 @@ class Office:
         def gate(name, **options):
             approvers, exclude = self.people[name]
             quorum = self.rng.choice([1, 1, 2])
-            return approval(
-                approvers, exclude=exclude, quorum=quorum, allow_send_back=True, **options
-            )
+            options["allow_send_back"] = name == "first" or self.rng.random() < 0.5
+            return approval(approvers, exclude=exclude, quorum=quorum, **options)
 
         return {
             "score": step("marked", redo=True),
@@ -119,7 +118,8 @@ class Office:
         moves = ["vote"] * 5 + ["resubmit"] * 3 + ["delegate"] * 2
         match rng.choice([*moves, "return", "rename", "rename group", "join", "reassign", "leave"]):
             case "vote" if waits and (voters := workflows.deciders(waits[0])):
-                vote = rng.choice([workflows.approve] * 2 + [workflows.send_back])
+                may_return = self.run.graph.approvals[waits[0].node].allow_send_back
+                vote = rng.choice([workflows.approve] * 2 + [workflows.send_back] * may_return)
                 note = self.marker("note" if waits[0].node == "first" else "mid")
                 vote(waits[0], user=rng.choice(voters).user, comment=note)
             case "resubmit" if workflows.describe(self.run)["sent_back"]:

@@ -38,7 +38,7 @@ logger = logging.getLogger("workflows.worker")
 _MOST_RUNS = 200
 # Seconds for which newly due runs are left to gather, once a worker has caught up: in a stream of
 # commands, one transaction for ten runs costs little more than for one.
-_GATHER = 0.02
+_GATHER = 0.01
 _CRASHES = 3
 _AFTER_CRASHES = timedelta(hours=1)
 
