@@ -9,7 +9,7 @@ from django.db import connection
 
 import workflows
 from tests.site.models import Claim, Entry
-from tests.support.runs import define, node, person, step
+from tests.support.runs import approval, child, define, node, person, step
 from tests.support.workers import eventually, reaches
 from tests.worker.probes import PATIENT, all_end, one_step, record, roles, work_moves, writers
 from workflows.models import NodeRecord, Run
@@ -127,6 +127,16 @@ def test_items_that_edit_their_subject_do_not_fail_each_other(serve, threads):
     for _ in range(4):
         reaches(about_a_claim("add_one"), "success")
     assert set(Claim.objects.values_list("amount", flat=True)) == {8}
+
+
+def test_approved_steps_of_child_runs_all_get_their_turn_at_the_subject(serve):
+    define({"work": step("write")}, "inner")
+    each = child("inner", after="gate", for_each="[1, 2, 3, 4]")
+    subject = {"model": Claim._meta.label, "fields": ["amount"]}
+    define({"gate": approval(when="false"), "each": each}, subject=subject)
+    run = workflows.start("flow", subject=Claim.objects.create(amount=0))
+    serve(1, {**PATIENT, "THREADS": 4})
+    reaches(run, "success")
 
 
 @pytest.mark.only_on("sqlite")

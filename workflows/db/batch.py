@@ -99,7 +99,7 @@ class Batch:
 
     def _statements(self) -> Iterator[Statement]:
         self._store_apart(self._records.values(), ("result", "state", "event"))
-        self._store_apart(self._waits.values(), ("result",))
+        self._store_apart((each for each in self._waits.values() if each.events), ("result",))
         for model, rows in self._new.items():
             yield from table(model).save(rows)
         fresh = {wait.id for wait in self.added(Wait)}

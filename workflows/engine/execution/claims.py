@@ -177,7 +177,7 @@ class Claimer:
                 self._lines.join(choice.lane, state)
                 return True
             if self._needs_a_held_subject(state, choice, chosen):
-                return True  # until that one reports
+                return True  # until that one reports, which has this same run planned
         if limit := attempts.options(state, record).concurrency:
             choice.line = line_of(state.run.workflow, record.node)
             if not self._lines.take_place(choice.line, limit):
@@ -197,7 +197,7 @@ class Claimer:
             return False
         ours = (*self._room.running, *self.claims)
         return any(each.handlers == choice.handlers for each in chosen) or any(
-            each.root_id == root.id and each.pace_key == key for each in ours
+            each.run_id == state.run.id and each.pace_key == key for each in ours
         )
 
     def _goes_alone(self, state: RunState, choice: _Choice) -> bool:
