@@ -58,6 +58,6 @@ class Migration(migrations.Migration):
     dependencies = [("workflows", "0006_steps_side_by_side")]
 
     operations = [
-        migrations.RunPython(convert),
-        migrations.RunPython(copy_times),
+        migrations.RunPython(convert, migrations.RunPython.noop),
+        migrations.RunPython(copy_times, migrations.RunPython.noop),
     ]
