@@ -43,6 +43,7 @@ def _read_request(request):
     del shown["seen"], shown["warning"]
     # The wording of a refusal is free to change, but not whether the reader may approve.
     shown["actions"] = {"approve": shown["actions"]["approve"]["allowed"]}
+    shown["approvers"].sort()  # their order is the database's
     # They may be counted from further back.
     shown["changes"] = {each["field"]: each["new"] for each in shown["changes"]}
     return shown
