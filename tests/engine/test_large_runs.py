@@ -10,6 +10,7 @@ from tests.site.models import Claim
 from tests.support.runs import approval, approve, begin, define, event, node, status, step
 from workflows import Pause
 from workflows.db import queries
+from workflows.engine.execution import store
 from workflows.engine.execution.claims import Room
 from workflows.engine.execution.runner import Runner
 from workflows.graph import limits
@@ -91,6 +92,7 @@ def test_many_large_runs_are_each_read_once(monkeypatch):
         return found
 
     monkeypatch.setattr(queries, "read_runs", counting)
+    monkeypatch.setattr(store, "_KEPT_FOR", 1)  # however slow this machine is
     while claims := worker.plan(claim=True).claims:
         worker._call_all(claims)
         worker.cycle.seconds.clear()  # as if they were slow, so that the runs take turns

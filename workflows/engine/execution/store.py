@@ -16,8 +16,9 @@ from workflows.people.directory import Directory
 
 _LARGE = 50  # records; a run this large is worth remembering between its steps
 _MOST_RECORDS = 200_000  # of such runs
-_IDLE = 60  # seconds, after which only the last few are remembered
-_FEW = 4
+# Seconds for each record. After that, another worker may well have finished the run.
+_KEPT_FOR = 0.01
+_FEW = 4  # the latest are remembered in any case
 
 
 class PlanningFailed(Exception):
@@ -81,10 +82,10 @@ class Store:
     def _drop_large(self) -> bool:
         if len(self._large) <= _FEW:
             return False
-        before, idle_since = len(self._large), time.monotonic() - _IDLE
+        before, now = len(self._large), time.monotonic()
         older = list(self._large.items())[:-_FEW]
-        for key, (planned_at, _size) in older:
-            if planned_at < idle_since:
+        for key, (planned_at, size) in older:
+            if planned_at + size * _KEPT_FOR < now:
                 del self._large[key]
         # The newest go: runs take turns, so the oldest is the next to be needed.
         total = sum(size for _at, size in self._large.values())
