@@ -2,8 +2,8 @@
 
 supervisor            the command itself: renews leases, and replaces a damaged cluster
 └─ sentinel           django-q2's, with our guard: kills handlers that overrun
-   ├─ pusher          asks our broker, which turns "something is due" into a task
-   ├─ workers         each task works until nothing is due
+   ├─ pusher          runs our broker, which wakes a worker when something is due
+   ├─ workers         each has one task, which works and then waits to be woken
    ├─ monitor
    └─ deliveries      sends mail and webhooks, with a thread for each destination
 """

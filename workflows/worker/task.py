@@ -163,8 +163,7 @@ class SupervisedRunner(Runner):
         """Whether it can claim nothing until some of its steps are over, whatever its places."""
         if not self._beside:
             return False
-        room = self.room()
-        is_crowded = self.cycle.needs_smaller_crowd or len(room.running) >= room.largest_crowd
+        is_crowded = self.cycle.needs_smaller_crowd or self.room().is_crowded
         return is_crowded or self._registered != self.cycle.worker_id
 
     def _ask_for_relief_if_cramped(self) -> None:

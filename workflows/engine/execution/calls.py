@@ -85,7 +85,7 @@ async def call_on_loop(claim: Claim, limit: AbstractAsyncContextManager[None]) -
     [name] = claim.handlers
     try:
         async with limit:
-            if claim.guard or claim.context._must_read_ahead:
+            if claim.guard or claim.context._has_past_values:
                 await sync_to_async(_prepare_for_async)(claim)
             answer = await registry.handlers[name](claim.context)
             if claim.names_people:  # it may have given a query set

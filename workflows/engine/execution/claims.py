@@ -50,6 +50,10 @@ class Room:
     running: Collection["Claim"] = ()
     largest_crowd: float = math.inf  # that the suspects among them allow
 
+    @property
+    def is_crowded(self) -> bool:
+        return len(self.running) >= self.largest_crowd
+
 
 @dataclass(slots=True, eq=False)
 class Claim:

@@ -103,8 +103,8 @@ class StepContext(Context):
             self.state, self.result, self.event, dict(self.results)
 
     @property
-    def _must_read_ahead(self) -> bool:
-        return self._guard is not None or self._past_number is not None
+    def _has_past_values(self) -> bool:
+        return self._past_number is not None
 
     def _forget(self) -> None:
         """Before the same call is repeated: drop all that it may have changed."""

@@ -62,7 +62,7 @@ class Runner:
             while claim_ := self._next_claim():
                 self._report(claim_, CallReport(kind="unstarted"))
             room = self.room()
-            room.is_open = claim and len(room.running) < room.largest_crowd
+            room.is_open = claim and not room.is_crowded
             reports = list(self.reports)
             planned = self.cycle.turn(reports, room)
             for _ in reports:
