@@ -68,7 +68,7 @@ class Planner:
         self._ended_edges.pop(name, None)
         if not self._parents_ended(name):
             return None
-        taken = [edge for edge in edges if self._taken(edge)]
+        taken = [edge for edge in edges if self.is_taken(edge)]
         cause = next(filter(None, map(self._broken, edges)), None)
         if cause and not any(map(self._is_alternative, taken)):
             return NextMove(name, "skip", cause=cause)
@@ -87,7 +87,7 @@ class Planner:
         self._ended_edges[name] = count
         return count == len(edges)
 
-    def _taken(self, edge: Edge) -> bool:
+    def is_taken(self, edge: Edge) -> bool:
         ending = self.ending(edge.parent)
         if ending is None:
             return False

@@ -343,3 +343,68 @@ def test_a_notice_of_a_failure_does_not_hold_a_list_for_which_nothing_was_done(p
     retry(run, "ship")
 
     assert (status(run), paid) == ("success", ["open"])
+
+
+def test_a_step_above_the_paid_one_is_not_called_if_it_may_replace_it(paid, paying):
+    run = begin({
+        "quote": quoting(100, 900, 100),
+        "large": paying(after="quote", when=LARGE),
+        "small": paying(after="large", when=SMALL),
+        "ship": shipping(after="small"),
+    })  # fmt: skip
+
+    retry(run, "ship")
+    assert (status(run), paid) == ("failed", ["small"])
+    assert 'take the place of "small"' in node(run, "large")["error"]
+
+    retry(run, "large")
+    assert (status(run), paid) == ("success", ["small"])
+
+
+def test_nor_is_one_inside_a_sub_workflow_above_it(paid, paying):
+    define({"large": paying(when="input.amount >= 500")}, "inner")
+    run = begin({
+        "quote": quoting(100, 900),
+        "wire": child(after="quote", input={"amount": "results.quote"}),
+        "small": paying(after="wire", when=SMALL),
+        "ship": shipping(after="small"),
+    })  # fmt: skip
+
+    retry(run, "ship")
+
+    assert (status(run), paid) == ("failed", ["small"])
+
+
+def nested(depth, name, nodes):
+    """A node that holds these nodes, so many sub-workflows down."""
+    for level in range(depth):
+        define(nodes, f"{name}{level}")
+        nodes = {"deeper": child(f"{name}{level}", input={"amount": "input.amount"})}
+    return child(f"{name}{depth - 1}", after="quote", input={"amount": "results.quote"})
+
+
+@pytest.mark.parametrize("small_depth", [0, 1, 2])
+@pytest.mark.parametrize("large_depth", [0, 1, 2])
+@pytest.mark.parametrize("limit, ending", [(500, "blocked"), (5000, "success")])
+def test_a_second_path_waits_for_a_paid_step_in_any_run(
+    small_depth, large_depth, limit, ending, paid, paying, max_
+):
+    nodes = {"quote": quoting(100, 900)}
+    if small_depth:
+        small = paying(after="boss", when=f"input.amount < {limit}")
+        nodes["small"] = nested(small_depth, "a", {"boss": approval(), "small": small})
+    else:
+        nodes["boss"] = approval(after="quote")
+        nodes["small"] = paying(after="boss", when=f"results.quote < {limit}")
+    if large_depth:
+        nodes["large"] = nested(large_depth, "b", {"large": paying(when="input.amount >= 500")})
+    else:
+        nodes["large"] = paying(after="quote", when=LARGE)
+    run = begin({**nodes, "ship": shipping(after=["small", "large"])})
+    say_yes(max_)
+
+    retry(run, "ship")
+    assert paid == ["small"]
+
+    say_yes(max_)
+    assert (status(run), paid) == (ending, ["small"] if limit == 500 else ["small", "large"])

@@ -62,7 +62,7 @@ def test_work_that_waited_for_its_turn_is_done_once_it_is_repaired():
         "order": step(in_turn(TimeoutError(), None)),
         "ship": step(after="order"),
         "hold": step(in_turn(None, TimeoutError(), None), compensate="ok"),
-        "pay": step(after="hold"),
+        "pay": step(after="hold", when="results.hold == null"),
     }
     run = begin(nodes)
     retry(run, "order")

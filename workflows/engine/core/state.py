@@ -94,6 +94,7 @@ class RunState:
         self.closed: deque[Wait] = deque()  # waits whose nodes have not heard
         self.ended: deque[NodeRecord] = deque()  # records whose dependents have not heard
         self.deferred: set[str] = set()  # nodes whose turn has come, but that could not take it
+        self.has_new_work_waiting = False  # one of those waits for a step, maybe in another run
         self.replan = True  # every undecided node needs a look
         self.swept_stage: str | None = None  # the stage for which unwanted work was last stopped
 

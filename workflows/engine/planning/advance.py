@@ -102,10 +102,15 @@ def _plan(state: RunState) -> None:
     """Whatever this saves afterwards wakes the run again, so one pass need not do everything."""
     if state.parent:
         children.follow_parent(state)
+    undecided = len(state.reopened)
+    state.has_new_work_waiting = False
     if not state.run.has_ended:
         stopping.sweep(state)
         propagate(state)
     del state.family.awake[state]
+    if state.parent and len(state.reopened) != undecided:
+        for outer in state.parent.lineage():
+            state.family.wake(outer)  # its new work may have been waiting for these turns
     if not state.run.has_ended:
         if state.must_undo and _may_undo(state):
             compensation.undo(state)

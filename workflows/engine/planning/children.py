@@ -127,7 +127,10 @@ def report_to_parent(state: RunState) -> None:
 
 def waits_for_parent(state: RunState) -> bool:
     assert state.parent
-    return not state.run.has_ended and not gate.may_move(state.parent)
+    if state.run.has_ended:
+        return False
+    has_new_work = state.has_new_work_waiting or (state.held_children and gate.may_move(state))
+    return bool(has_new_work) or not gate.may_move(state.parent)
 
 
 def _revive(child: RunState) -> None:

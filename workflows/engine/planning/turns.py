@@ -13,12 +13,12 @@ from workflows.engine.core.rewind import fallbacks_of
 from workflows.engine.core.scope import scope_of
 from workflows.engine.core.state import RunState
 from workflows.engine.nodes.behaviour import Action, CallHandler, Finish, ForEach, StartChild
-from workflows.engine.planning import actions, children, for_each, rewinding, waits
+from workflows.engine.planning import actions, children, for_each, new_work, rewinding, waits
+from workflows.engine.planning.new_work import NotYet, PutOff
 from workflows.exceptions import WorkflowError
 from workflows.graph.expressions import ExpressionError
 from workflows.graph.schema import Change
 from workflows.graph.statuses import BAD_ENDINGS, Status
-from workflows.graph.values import same
 from workflows.models import NodeRecord
 from workflows.models.nodes import Mark
 
@@ -127,9 +127,14 @@ def _start(state: RunState, record: NodeRecord, wave: int | None, action: Action
         return _end_without_work(state, record, wave, action)
     if record.token is not None:
         return False
-    if finals := _awaited_finals(state, record, action):
-        cause = next((each.error for each in finals if each.has_ended), None)
-        return cause is not None and skip(state, record, cause)
+    match new_work.hindrance(state, record, action):
+        case NotYet():
+            state.has_new_work_waiting = True
+            return False
+        case PutOff(cause):
+            return skip(state, record, cause)
+        case Finish() as refusal:
+            return _end_without_work(state, record, wave, refusal)
     if not record.has_parts or record.former == Status.WAIVED:  # otherwise its parts speak for it
         is_call = isinstance(action, CallHandler) and state.node(record).has_effects
         change = Change.UPSTREAM_CALL if is_call else Change.UPSTREAM_ANEW
@@ -204,38 +209,3 @@ def _leave_out(state: RunState, record: NodeRecord, *, for_good: bool) -> bool:
         if part is not record:
             for_each.drop_item(state, part)
     return True
-
-
-def _awaited_finals(state: RunState, record: NodeRecord, action: Action) -> list[NodeRecord]:
-    """After a rewind, work that was not done before may replace a step that has already paid. So it
-    starts only once these points of no return have had their turns, and are still on the path.
-
-    One that has ended was skipped because of a failure, and gets no turn until that is repaired.
-    """
-    graph = state.graph
-    if not state.reopened_finals or record.node in graph.only_after_bad_endings:
-        return []
-    has_new_items = isinstance(action, ForEach) and not same(action.items, record.items)
-    if record.index is not None or not (_is_new(record) or has_new_items):
-        return []
-    finals = {
-        name
-        for name, each in state.reopened_finals.items()
-        if name not in graph.only_after_bad_endings
-        if any(rewind.points_of_no_return(state, [each]))
-    }
-
-    def behind(node: str) -> set[str]:
-        return {name for name in finals if name == node or graph.is_upstream(node, of=name)}
-
-    ours = behind(record.node)
-    awaited = finals - ours
-    for name in state.deferred if ours and awaited else ():
-        if state.record(name).is_undecided and not ours <= behind(name):
-            awaited -= behind(name)  # otherwise each would wait for the other
-    return [state.records[name] for name in sorted(awaited)]
-
-
-def _is_new(record: NodeRecord) -> bool:
-    """Whether it was skipped, waived or cancelled before it had done anything."""
-    return record.basis is not None and not (record.started_at or record.has_parts)
