@@ -116,3 +116,15 @@ def test_a_running_step_reads_the_results_that_it_was_claimed_with(max_):
     worker.work()
     assert workflows.inbox(max_).count() == 1  # so the yes is gone from the run
     assert paying.context.results["gate"]["decisions"][0]["person"] == "max"
+
+
+def test_a_long_list_is_started_over_several_transactions(monkeypatch):
+    monkeypatch.setattr("workflows.engine.core.family.MOST_ITEMS", 3)
+    define({"only": step()}, "inner")
+    define({"each": {"type": "workflow", "workflow": "inner", "for_each": "input.all"}})
+    run = workflows.start("flow", {"all": list(range(10))})
+    runner = Runner()
+    runner.unstarted.extend(runner.plan(claim=True).claims)
+    assert Run.objects.filter(parent=run).count() == 3
+    runner.work()
+    assert (status(run), Run.objects.filter(parent=run).count()) == ("success", 10)

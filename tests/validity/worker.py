@@ -15,9 +15,10 @@ _PAST_THE_LEASE = timedelta(seconds=30)
 
 
 def as_if_runs_were_large():
-    """Workers then remember every run between its waits, and plan one due child at a time."""
+    """Workers then remember every run between its waits, and plan one child or item at a time."""
     patches = ExitStack()
     patches.enter_context(mock.patch("workflows.engine.execution.store._LARGE", 0))
+    patches.enter_context(mock.patch("workflows.engine.core.family.MOST_ITEMS", 1))
     for module in ("core.family", "execution.claims"):
         patches.enter_context(mock.patch(f"workflows.engine.{module}.MOST_CHILDREN", 1))
     return patches

@@ -299,3 +299,33 @@ def test_a_run_that_kills_whoever_loads_it_is_set_aside(serve):
     assert "keep dying" in Run.objects.get(pk=bad.pk).reason
     for run in runs:
         reaches(run, "success")
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize(
+    ("how", "error"),
+    [("begin in SQL", "left a transaction open"), ("begin in SQL, and fail", "nowhere")],
+)
+def test_a_transaction_begun_in_sql_takes_no_later_steps_writes_with_it(serve, threads, how, error):
+    one_step("async", handler="side.async")
+    one_step("loose", atomic=False)
+    serve(1, {**PATIENT, "THREADS": threads, "CONNECTIONS": 1})
+    careless = [("async", {"in thread": how})]
+    if threads > 1 or connection.vendor != "mysql":  # there, the next commit ends it harmlessly
+        careless.append(("loose", {"how": how}))
+    for name, input in careless:
+        run = workflows.start(name, input)
+        reaches(run, "failed")
+        assert error in node(run, "work")["error"]
+        later = workflows.start("async", {"write": "early"})
+        reaches(later, "success")
+        assert len(writers(later)) == 1
+
+
+@pytest.mark.parametrize("handler", ["side.async", "gated"])
+def test_a_handlers_decimal_precision_stays_its_own(serve, handler):
+    define({"round": step(handler), "work": step("side.divides", after="round")})
+    serve(1, PATIENT)
+    run = workflows.start("flow", {"how": "round"})
+    reaches(run, "success")
+    assert node(run, "work")["result"] == "1234.56"

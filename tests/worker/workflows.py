@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import decimal
 import multiprocessing
 import os
 import signal
@@ -192,6 +193,17 @@ def _terminate_a_fork():
         child.join(0.1)
 
 
+def _raw(*statements):
+    with connection.cursor() as cursor:
+        for statement in statements:
+            cursor.execute(statement)
+
+
+@handler("side.divides")
+async def divides(ctx):
+    return str(decimal.Decimal("1234.56") / 1)
+
+
 _LEAKED = []
 
 MISDEEDS = {
@@ -208,5 +220,8 @@ MISDEEDS = {
     "spawn and stick": lambda: (subprocess.Popen(["sleep", "600"]), _stick_in_c()),
     "terminate a fork": _terminate_a_fork,
     "leave a transaction open": lambda: transaction.atomic().__enter__(),
+    "begin in SQL": lambda: _raw("BEGIN"),
+    "begin in SQL, and fail": lambda: _raw("BEGIN", "SELECT * FROM nowhere"),
+    "round": lambda: setattr(decimal.getcontext(), "prec", 3),
     "queue a task": lambda: async_task("math.floor", 1.5),
 }

@@ -143,4 +143,5 @@ def _retire(wait_ids: list[UUID]) -> Statement:
     approvers = table(Approver)
     where, params = approvers.among("wait_id", wait_ids)
     current = approvers.columns["current"]
+    where += " AND role = 'approver'"  # an inbox looks up no other
     return f"UPDATE {approvers.name} SET {current} = FALSE WHERE {where}", params

@@ -8,15 +8,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import partial
-from queue import LifoQueue
+from queue import Empty, LifoQueue
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, Error, connections
 
+from workflows.db import open_transactions
 from workflows.db.statements import database
 
 THREAD_NAME = "workflows-call"
@@ -85,6 +86,17 @@ class Pool:
             self.free.put(_Seat())
         self._create = connections.create_connection
         connections.create_connection = self._create_or_lend  # type: ignore[method-assign]
+
+    def close_idle(self) -> None:
+        seats = []
+        with suppress(Empty):
+            while True:
+                seats.append(self.free.get_nowait())
+        for seat in reversed(seats):
+            if time.monotonic() - seat.returned_at > _FRESH:
+                for each in seat.by_alias.values():
+                    each.close()
+            self.free.put(seat)
 
     def _create_or_lend(self, alias: str) -> Any:
         if _loan.pool is not self:
@@ -199,7 +211,7 @@ def watch_for_loss() -> Callable[[], bool]:
     """Gives a test, for after an error, of whether the database has gone away since now."""
     if _loan.pool is None:
         before = database().connection
-        return lambda: database().connection is not before or not database().is_usable()
+        return lambda: database().connection is not before or _is_gone(database())
 
     def is_lost() -> bool:
         give_back()
@@ -209,13 +221,19 @@ def watch_for_loss() -> Callable[[], bool]:
 
 
 def is_in_transaction(connection: Any) -> bool:
-    return bool(connection.in_atomic_block or (connection.connection and not connection.autocommit))
+    if connection.in_atomic_block or connection.connection is None:
+        return bool(connection.in_atomic_block)
+    return not connection.autocommit or open_transactions.is_open(connection)
+
+
+def _is_gone(connection: Any) -> bool:
+    return not (connection.is_usable() or open_transactions.has_failed(connection))
 
 
 def _has_lost(connection: Any, before: Any) -> bool:
     # After a failed rollback Django replaces the connection, so a new one is the same news.
     is_same = connection.connection is before
-    return not is_same or (connection.errors_occurred and not connection.is_usable())
+    return not is_same or (connection.errors_occurred and _is_gone(connection))
 
 
 def _is_in_use() -> bool:
@@ -232,6 +250,7 @@ def _shareable(connection: Any, seat: _Seat) -> Any:
 
     connection.chunked_cursor = noting_cursor
     connection.inc_thread_sharing()
+    open_transactions.watch(connection)
     if connection.vendor == "sqlite":  # a neighbour that has the write lock must fail no step
         options = {**connection.settings_dict["OPTIONS"], "timeout": _SQLITE_PATIENCE}
         connection.settings_dict = {**connection.settings_dict, "OPTIONS": options}

@@ -173,6 +173,17 @@ class Graph:
         return self.below(edge for edge in self.edges if self.nodes[edge.parent].type in gates)
 
     @cached_property
+    def below_repeated(self) -> Container[str]:
+        """The nodes that may find another result upstream after a retry, or a step's own edit."""
+        if self.header.subject:
+            return self.nodes
+        repeated = set(self.children)
+        for name, node in self.nodes.items():
+            if node.compensation or node.is_redone_after(Change.UPSTREAM_ANEW):
+                repeated.add(name)
+        return self.below(edge for edge in self.edges if edge.parent in repeated)
+
+    @cached_property
     def survives_stop(self) -> set[str]:
         """The nodes that handle a bad ending, which a rejection or timeout must not cancel."""
         return self.below(

@@ -110,7 +110,8 @@ class Repairs:
     def on(self, record: NodeRecord) -> NodeActions | None:
         """``None`` unless it has gone wrong, or is a step or an event that waits."""
         is_waiting = record.wait_id and record.node not in self._run.graph.approvals
-        if self._user is None or not (record.status in BROKEN or record.in_doubt or is_waiting):
+        has_gone_wrong = record.status in BROKEN or record.in_doubt or self.is_outdated(record)
+        if self._user is None or not (has_gone_wrong or is_waiting):
             return None
         return NodeActions(
             retry=Offer(permissions.why_not(self._user, "retry_run") or self._why_no_retry(record)),
@@ -118,6 +119,10 @@ class Repairs:
                 permissions.why_not(self._user, "set_result") or self._why_no_result(record)
             ),
         )
+
+    def is_outdated(self, record: NodeRecord) -> bool:
+        may_be = bool(record.readings and record.is_undecided)
+        return may_be and repairs.is_outdated(self._state, record)
 
     def called_again(self, name: str, *, by_hand: bool) -> list[str]:
         """The other steps that this repair would call again."""

@@ -83,6 +83,7 @@ class NodeView:
     items: list["NodeView"] | None
     compensation: "NodeView | None"
     is_in_doubt: bool
+    is_outdated: bool  # it cannot be called again, but what it read has changed
     actions: actions.NodeActions | None
 
     @property
@@ -131,7 +132,7 @@ class RunView(RunSummary):
         """What went wrong and is not tolerated. An ended for_each speaks for its items."""
 
         def matters(part: NodeView) -> bool:
-            if part.is_in_doubt and self.blocked_by:
+            if (part.is_in_doubt or part.is_outdated) and self.blocked_by:
                 return True
             if part.status not in BROKEN or ":" in part.name:
                 return part.status in BROKEN
@@ -293,6 +294,7 @@ class _Nodes:
             items=list(map(self.view, record.item_names)) if record.is_whole else None,
             compensation=self.view(undo.name) if undo and not undo.is_undecided else None,
             is_in_doubt=bool(record.in_doubt),
+            is_outdated=self._repairs.is_outdated(record),
             actions=self._repairs.on(record),
         )
 

@@ -70,6 +70,7 @@ class SideBySide:
             self._sizes[Lane.THREADS] = threads
         self._lease = conf.duration("LEASE").total_seconds()
         self._calls: dict[Claim, _Call] = {}
+        self._pools: list[lending.Pool] = []
         self._has_calls = threading.Event()
         self._timing = threading.Lock()
         self.on_finish: Callable[[], None] = lambda: None
@@ -97,9 +98,17 @@ class SideBySide:
             if call.claim.lane == Lane.THREADS:
                 self._threads.submit_for(call, partial(self._call_on_thread, call))
 
+    def close_idle_connections(self) -> None:
+        for pool in self._pools:
+            pool.close_idle()
+
+    def _new_pool(self) -> lending.Pool:
+        self._pools.append(lending.Pool(conf.option("CONNECTIONS")))
+        return self._pools[-1]
+
     @cached_property
     def _pool(self) -> lending.Pool:
-        return lending.Pool(conf.option("CONNECTIONS"))
+        return self._new_pool()
 
     @cached_property
     def _threads(self) -> lending.Threads:
@@ -109,8 +118,7 @@ class SideBySide:
     def _loop(self) -> EventLoop:
         # For `to_thread`. If it shared the first pool, steps that keep a connection could each
         # wait for a second one.
-        pool = lending.Pool(conf.option("CONNECTIONS"))
-        return EventLoop(lending.Threads(pool, self._sizes[Lane.LOOP] + 1))
+        return EventLoop(lending.Threads(self._new_pool(), self._sizes[Lane.LOOP] + 1))
 
     @cached_property
     def _timekeeper(self) -> None:

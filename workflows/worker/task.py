@@ -156,6 +156,8 @@ class SupervisedRunner(Runner):
         while slot.mode == mode and not (self.reports or self._is_done()):
             self._bell.wait(_LOOK_AROUND if slot.awake else _CRAMPED)
             self._look_at_memory()
+            if self.is_stopping():  # its steps may take long, and its successor needs them
+                self._beside.close_idle_connections()
             if mode == Mode.AWAY:
                 return
 

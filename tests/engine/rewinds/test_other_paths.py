@@ -15,7 +15,7 @@ from tests.support.runs import (
     statuses,
     step,
 )
-from workflows import Fail, approve, inbox
+from workflows import Fail, Pause, approve, inbox
 from workflows.testing import advance, drain
 
 pytestmark = pytest.mark.django_db
@@ -408,3 +408,37 @@ def test_a_second_path_waits_for_a_paid_step_in_any_run(
 
     say_yes(max_)
     assert (status(run), paid) == (ending, ["small"] if limit == 500 else ["small", "large"])
+
+
+@pytest.mark.parametrize("ending", ["failed", "timed_out"])
+def test_a_fallback_does_not_pay_while_the_payment_in_the_child_stands(ending, paid, paying):
+    hold = in_turn(None, Fail("Closed") if ending == "failed" else Pause("never", timeout="1h"))
+    define({"hold": step(hold, compensate="ok"), "card": paying(after="hold")}, "inner")
+    run = begin({
+        "card": child(tolerate=ending),
+        "bank": paying(after=f"card:{ending}"),
+        "ship": shipping(merge=["card", "bank"]),
+    })  # fmt: skip
+
+    retry(run, "ship")
+    advance("2h")
+
+    assert (status(run), paid) == ("failed", ["card"])
+
+
+@pytest.mark.parametrize("in_child", [False, True])
+def test_nor_when_the_paid_steps_condition_can_no_longer_be_worked_out(in_child, paid, paying):
+    card = paying(when="results.quote > 0")
+    if in_child:
+        define({"card": paying(when="input.amount > 0")}, "inner")
+        card = child(input={"amount": "results.quote"})
+    run = begin({
+        "quote": quoting(100, "100.00"),
+        "card": {**card, "after": "quote", "tolerate": "failed"},
+        "bank": paying(after="card:failed"),
+        "ship": shipping(merge=["card", "bank"]),
+    })  # fmt: skip
+
+    retry(run, "ship")
+
+    assert (status(run), paid) == ("blocked", ["card"])

@@ -11,7 +11,7 @@ from workflows.engine import nodes
 from workflows.engine.commands import subject_checks
 from workflows.engine.commands.runs import vet_reason
 from workflows.engine.commands.start import live_key, subject_is_taken
-from workflows.engine.core import locks, stages
+from workflows.engine.core import basis, gate, locks, stages
 from workflows.engine.core.family import Family
 from workflows.engine.core.instructions import Retry, SetResult, SettleDoubt
 from workflows.engine.core.locks import RunRef
@@ -32,7 +32,7 @@ from workflows.people import permissions
 
 class Way(Enum):
     REOPEN = auto()  # a rewind takes the node's ending back
-    ANSWER = auto()  # it only says whether a lost call had its effect
+    ANSWER = auto()  # it only says whether a lost call had its effect, or replaces a result
 
 
 def retry(run: RunRef, node: str, *, user: Any = None, reason: str = "") -> Run:
@@ -129,6 +129,8 @@ def way_to_set(
         refusal = Conflict(message, code=outdated.code)
     if is_in_doubt(state, record) and (not happened or (refusal and _is_unanswered(state, record))):
         return Way.ANSWER
+    if happened and is_outdated(state, record):
+        return Way.ANSWER
     if not happened:
         message = _('"%s" is not waiting to hear whether it happened.') % record.name
         return Conflict(message, code="not_in_doubt")
@@ -177,6 +179,15 @@ def is_in_doubt(state: RunState, record: NodeRecord) -> bool:
     """Whether an operator may now say if this step, whose call was lost, had its effect."""
     is_idle = record.token is None and not _is_being_repaired(state, record)
     return bool(record.in_doubt) and is_idle and not state.run.has_ended
+
+
+def is_outdated(state: RunState, record: NodeRecord) -> bool:
+    """Whether the run is blocked on this step, because something that it read has changed."""
+    if not (record.readings and record.is_undecided) or _is_being_repaired(state, record):
+        return False
+    move = state.planner.decide(record.node)
+    has_its_turn = move is not None and move.action == "start" and gate.may_move(state)
+    return has_its_turn and basis.changed_reading(state, record) is not None
 
 
 def _is_unanswered(state: RunState, record: NodeRecord) -> bool:

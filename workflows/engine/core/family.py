@@ -15,6 +15,7 @@ from workflows.models import NodeRecord, Run
 from workflows.people.directory import Directory
 
 MOST_CHILDREN = 200  # of each depth, that one transaction plans only because they are due
+MOST_ITEMS = 500  # that one transaction starts, so that a long list holds up no other run
 
 
 class Family:
@@ -40,6 +41,7 @@ class Family:
         self.awake: dict[RunState, None] = {}  # those that need planning, in order
         self.planned: dict[RunState, None] = {}
         self.children_taken: dict[int, int] = defaultdict(int)  # because they were due, by depth
+        self.items_to_start = MOST_ITEMS
         self.has_counted_rewind = False
         self.reading: Copy | None = None  # the subject, as a comparison has just found it
         self.reading_is_final = False  # it was asked for after every node had ended

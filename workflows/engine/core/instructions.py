@@ -49,7 +49,7 @@ class SetResult:
 
 @dataclass(frozen=True)
 class SettleDoubt:
-    """Whether a step whose call was lost had its effect."""
+    """Whether a step whose call was lost had its effect; or the result of an outdated one."""
 
     run: UUID
     node: str

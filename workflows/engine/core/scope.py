@@ -11,7 +11,7 @@ from workflows.engine.core.state import RunState, Snapshot
 from workflows.graph import expressions
 from workflows.graph.statuses import Status
 from workflows.graph.structure import Graph
-from workflows.graph.values import scrub, vet_text
+from workflows.graph.values import digest, scrub, vet_text
 from workflows.models import NodeRecord, Run, large_values
 from workflows.people.directory import Directory
 
@@ -49,6 +49,7 @@ class Results(Mapping[str, Any]):
         self._graph, self._records, self._node = graph, records, node
         self._undoing = undoing
         self._copies: dict[str, Any] = {}
+        self.readings: dict[str, str] | None = None  # if set, it gets a digest of each that is read
 
     def _status(self, record: NodeRecord) -> str:
         # A compensation sees what its step saw, even of a node that has since been skipped.
@@ -69,6 +70,8 @@ class Results(Mapping[str, Any]):
             if record is None:
                 raise KeyError(name)
             self._copies[name] = deepcopy(result_of(record, self._records, self._status(record)))
+            if self.readings is not None:
+                self.readings[name] = digest(self._copies[name])
         return self._copies[name]
 
     def __iter__(self) -> Iterator[str]:

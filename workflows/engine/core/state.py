@@ -305,7 +305,8 @@ class RunState:
         name = record.name
         is_reopened = record.basis is not None and record.is_undecided
         _file(self.reopened, name, record, is_reopened)
-        is_put_off = record.status == Status.SKIPPED and record.error is not None
+        is_skipped = record.status == Status.SKIPPED and record.error is not None
+        is_put_off = is_skipped or (record.status == Status.CANCELLED and record.basis is not None)
         may_be_final = record.has_parts or (record.has_started and self.node(record).is_final)
         _file(self.reopened_finals, name, record, (is_reopened or is_put_off) and may_be_final)
 

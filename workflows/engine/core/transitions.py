@@ -18,7 +18,7 @@ _WORK = (
     *("result", "outcome", "done", "has_paused", "in_doubt", "state", "event", "awaited"),
     *("started_at", "ended_at", "due_at", "token", "worker_id", "crowd", "report"),
     *("wave", "interrupted", "values_number", "basis", "former", "mark", "must_undo"),
-    *("declined", "largest_crowd"),
+    *("declined", "largest_crowd", "readings"),
 )
 
 

@@ -1,6 +1,7 @@
 """Calls one claimed handler, and turns whatever happens into a report."""
 
 import asyncio
+import decimal
 import logging
 import signal
 import threading
@@ -87,7 +88,8 @@ async def call_on_loop(claim: Claim, limit: AbstractAsyncContextManager[None]) -
         async with limit:
             if claim.guard or claim.context._has_past_values:
                 await sync_to_async(_prepare_for_async)(claim)
-            answer = await registry.handlers[name](claim.context)
+            with decimal.localcontext():
+                answer = await registry.handlers[name](claim.context)
             if claim.names_people:  # it may have given a query set
                 return await sync_to_async(_report)(claim, {name: answer}), None
         return _report(claim, {name: answer}), None
@@ -153,7 +155,8 @@ class _Attempt:
             if not self.is_atomic:
                 lending.give_back()
             self.has_entered = True
-            answers = {name: _invoke(name, claim) for name in claim.handlers}
+            with decimal.localcontext():  # one handler's precision must not round another's money
+                answers = {name: _invoke(name, claim) for name in claim.handlers}
         return _report(claim, answers)
 
 
@@ -170,10 +173,14 @@ def _report(claim: Claim, answers: dict[str, Any]) -> CallReport:
             return CallReport(kind="result", value=people)
         [answer] = answers.values()
         if isinstance(answer, Pause):
-            return CallReport(kind="pause", value=_pause(claim, answer))
-        return CallReport(kind="result", value=vet(answer, "The result"))
+            report = CallReport(kind="pause", value=_pause(claim, answer))
+        else:
+            report = CallReport(kind="result", value=vet(answer, "The result"))
     except (InvalidInput, ValueError) as error:
         raise _Unusable(str(error)) from None
+    if claim.context._readings:
+        report["readings"] = claim.context._readings
+    return report
 
 
 def _invoke(name: str, claim: Claim) -> Any:

@@ -9,10 +9,12 @@ from django.contrib.auth import get_user_model
 from django.utils.functional import cached_property
 
 from workflows.authoring.context import Context, ReceivedEvent
+from workflows.engine.core import basis
 from workflows.engine.core.scope import Results
 from workflows.engine.core.state import RunState
 from workflows.engine.execution.subject_guard import SubjectGuard
 from workflows.graph.schema import Step
+from workflows.graph.values import digest
 from workflows.models import NodeRecord, PastValues, large_values
 from workflows.models.large_values import resolve
 from workflows.models.nodes import ON_END, UNDO
@@ -33,7 +35,10 @@ class StepContext(Context):
         self._results = partial(
             Results, state.graph, state.snapshot(), record.node, undoing=record.is_undo
         )
-        self.results = self._results()
+        self._readings: dict[str, str] | None = None
+        if basis.is_worth_noting_readings(state, record):
+            self._readings = {}
+        self._copy_results()
         self._key = f"{record.name}:{record.generation or 0}"
         # As they are stored, so that a large one is loaded only if it is read.
         self._originals = {
@@ -88,6 +93,8 @@ class StepContext(Context):
 
     @cached_property
     def input(self) -> Any:  # type: ignore[override]
+        if self._readings is not None:
+            self._readings[basis.INPUT] = digest(self._input)
         return deepcopy(self._past.input if self._past else self._input)
 
     @cached_property
@@ -110,7 +117,11 @@ class StepContext(Context):
         """Before the same call is repeated: drop all that it may have changed."""
         for name in (*self._originals, "event", "input", "subject", "subject_values", "requester"):
             self.__dict__.pop(name, None)
-        self.results = self._results()
+        self._copy_results()
+
+    def _copy_results(self) -> None:
+        self.results = results = self._results()
+        results.readings = self._readings
 
 
 def load_requesters(contexts: list[StepContext]) -> None:

@@ -7,7 +7,7 @@ from collections import deque
 from workflows.db import queries, replicas
 from workflows.engine.execution import messages
 from workflows.engine.execution.calls import Outcome, call
-from workflows.engine.execution.claims import EDITS, Claim, Room
+from workflows.engine.execution.claims import EDITS, QUICK, Claim, Room
 from workflows.engine.execution.cycle import Cycle, Planned
 from workflows.engine.planning.attempts import CallReport, Delivered
 from workflows.models import Run
@@ -15,6 +15,7 @@ from workflows.models import Run
 _MESSAGES_EVERY = 0.02  # seconds, while there is other work
 _LINES_EVERY = 0.1
 _LOCKED_PAUSE = 0.003
+_AVERAGED = 20  # calls
 
 
 class Runner:
@@ -84,7 +85,7 @@ class Runner:
             # Any other claim on this subject would be refused, so such a handler runs alone.
             self.cycle.seconds[claim.pace_key] = EDITS
         elif report["kind"] not in ("refused", "spoiled"):
-            self.cycle.seconds[claim.pace_key] = seconds
+            self.cycle.seconds[claim.pace_key] = _pace(self.cycle.seconds, claim, seconds)
         self._report(claim, report)
 
     def _next_claim(self) -> Claim | None:
@@ -120,3 +121,11 @@ class Runner:
             if not Run.objects.filter(id__in={each.root_id for each in reports}).exists():
                 for _ in reports:
                     self.reports.popleft()
+
+
+def _pace(known: dict[tuple[str, ...], float], claim: Claim, seconds: float) -> float:
+    """A quick handler's time is averaged, since one call may have had to wait for a core."""
+    before = known.get(claim.pace_key, QUICK)
+    if before >= QUICK or seconds >= QUICK:
+        return seconds
+    return before + (seconds - before) / _AVERAGED

@@ -46,6 +46,7 @@ class CallReport(TypedDict):
     declined: NotRequired[bool]  # the handler itself raised `Fail`, so it has had no effect
     blameless: NotRequired[bool]  # it was lost to a shutdown or to another step, which is no death
     blocks_loop: NotRequired[bool]  # it was lost because it held up the steps beside it
+    readings: NotRequired[dict[str, str]]  # as on its record
     edit: NotRequired[dict[str, Any]]  # what the handler itself made of the subject
     subject_differs: NotRequired[bool]  # by somebody else's doing
 
@@ -139,6 +140,8 @@ def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
         subject_changes.discard_reading(family)
     if kind in ("lost", "spoiled") and state.node(record).has_effects and not record.is_undo:
         record.in_doubt = True
+    if "readings" in report:  # what it read before a pause counts first
+        record.readings = {**report["readings"], **(record.readings or {})}
 
     if kind == "result":
         _take_result(state, record, report["value"])

@@ -13,7 +13,6 @@ from django.utils.translation import gettext as _
 from workflows.engine.core import rewind
 from workflows.engine.core.state import Place, RunState
 from workflows.engine.nodes.behaviour import Action, Finish, ForEach, StartChild
-from workflows.graph.edges import counts_against
 from workflows.graph.schema import Change, Child, Node
 from workflows.graph.statuses import Status
 from workflows.graph.values import same
@@ -100,7 +99,7 @@ def _unsure_steps(
 
 def _unsure_within(state: RunState, record: NodeRecord, *, has_a_place: bool) -> Iterator[Place]:
     """Of a sub-workflow that has had its turn. Its own nodes may not have had theirs."""
-    if record.has_ended and not counts_against(state.graph, record.node, record.status):
+    if record.status in (Status.SUCCESS, Status.WAIVED, Status.SKIPPED):
         return
     for link in state.items_of(record) if record.is_whole else [record]:
         if link.is_undecided:

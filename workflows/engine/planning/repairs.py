@@ -47,12 +47,13 @@ def _give_result(state: RunState, record: NodeRecord, result: Any) -> None:
         record.wave = wave
         record.basis = basis
     record.mark = Mark.SET
+    record.readings = None
     node = state.node(record)
     actions.carry_out(state, record, nodes.behaviour_of(node).set_by_hand(node, result))
 
 
 def _settle_doubt(state: RunState, record: NodeRecord, answer: SettleDoubt) -> None:
-    record.in_doubt = None
+    record.in_doubt = record.readings = None
     if not answer.happened:
         if not record.has_effects:  # it is no point of no return either
             record.attempts = 0

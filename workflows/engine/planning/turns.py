@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from workflows.engine import nodes
 from workflows.engine.core import basis, gate, rewind, transitions
-from workflows.engine.core.basis import CHANGED
+from workflows.engine.core.basis import CHANGED, INPUT
 from workflows.engine.core.rewind import fallbacks_of
 from workflows.engine.core.scope import scope_of
 from workflows.engine.core.state import RunState
@@ -50,6 +50,10 @@ def start_items(state: RunState, whole: NodeRecord) -> bool:
     reopened = list(state.reopened_items[whole.name].values())
     taken = [gate.may_move(state) and take(state, item, whole.wave) for item in reopened]
     while all(taken) and (item := for_each.next_to_start(state, whole)):
+        if not state.family.items_to_start:
+            state.look_again(state.now)
+            return False
+        state.family.items_to_start -= 1
         taken = [gate.may_move(state) and take(state, item, whole.wave)]
     return all(taken)
 
@@ -109,6 +113,8 @@ def _has_been_replaced(state: RunState, record: NodeRecord) -> bool:
 def _stand(
     state: RunState, record: NodeRecord, wave: int | None, standing: str, *, changed: bool
 ) -> bool:
+    if standing == Status.SUCCESS and _is_held_as_outdated(state, record):
+        return False
     record.wave = wave
     record.former = None
     # Nothing within a bad ending is looked at, so a later retry must know that it is out of date.
@@ -146,16 +152,17 @@ def _start(state: RunState, record: NodeRecord, wave: int | None, action: Action
         return children.take_up(state, record, wave, new_input=action.input)
     if record.basis is not None:
         if rewind.has_standing_call(state, record):
-            _go_on(state, record, wave)
-            return True
+            return _go_on(state, record, wave)
         transitions.clear(state, record)
     record.wave = wave
     actions.carry_out(state, record, action)
     return True
 
 
-def _go_on(state: RunState, record: NodeRecord, wave: int | None) -> None:
+def _go_on(state: RunState, record: NodeRecord, wave: int | None) -> bool:
     """Take a step up where it stopped, under the same idempotency key."""
+    if _is_held_as_outdated(state, record):
+        return False
     transitions.decide(record, wave)
     transitions.forget_failure(record)
     if record.done:
@@ -164,6 +171,18 @@ def _go_on(state: RunState, record: NodeRecord, wave: int | None) -> None:
         state.save(record)
     elif not waits.await_again(state, record):
         transitions.queue(state, record)
+    return True
+
+
+def _is_held_as_outdated(state: RunState, record: NodeRecord) -> bool:
+    if changed := basis.changed_reading(state, record):
+        message = _(
+            '"%(step)s" cannot be called again, but it has read %(what)s, which is now different. '
+            "Check its work and set its result, or cancel the run."
+        )
+        what = _("the input") if changed == INPUT else f'"{changed}"'
+        state.trouble = message % {"step": record.name, "what": what}
+    return bool(changed)
 
 
 def _end_without_work(
@@ -171,7 +190,8 @@ def _end_without_work(
 ) -> bool:
     """It is waived, or one of its expressions failed."""
     if record.basis is not None:
-        if not _leave_out(state, record, for_good=action.status == Status.WAIVED):
+        is_tolerated = any(action.status in run.node(e).tolerate for run, e in state.path(record))
+        if not _leave_out(state, record, for_good=action.status == Status.WAIVED or is_tolerated):
             return False
         if not (record.has_parts or record.must_undo or rewind.has_standing_call(state, record)):
             transitions.clear(state, record)
