@@ -35,7 +35,7 @@ from workflows.notifications.happenings import Happening
 
 logger = logging.getLogger("workflows.worker")
 
-_MOST_RUNS = 200
+_MOST_RUNS = 100
 # Seconds for which newly due runs are left to gather, once a worker has caught up: in a stream of
 # commands, one transaction for ten runs costs little more than for one.
 _GATHER = 0.01
