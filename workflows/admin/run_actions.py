@@ -94,7 +94,7 @@ def set_result(page: OperatorPage, request: HttpRequest, sight: Sight) -> HttpRe
     node = _node(request, run)
     work = _fingerprint(sight.run, node)
     asked: list[OperatorForm] = [ResultForm(request, initial={"seen": work}), ReasonForm(request)]
-    if node.is_in_doubt:
+    if node.is_in_doubt or node.is_outdated:
         asked.insert(0, DoubtForm(request))
 
     def command() -> str:

@@ -84,7 +84,7 @@ class NodeRecord(models.Model):
     deaths = models.PositiveIntegerField(null=True)  # calls that were lost while it ran alone
     generation = models.PositiveIntegerField(null=True)  # how often it has been done anew
     values_number = models.PositiveIntegerField(null=True)  # the run's values at its call
-    readings = DataField()  # of a point of no return: a digest of each result that it read
+    readings = DataField()  # digests of what its handler read: see `engine.core.readings`
     done = models.BooleanField(null=True)  # it has a result, whatever its status is now
     has_paused = models.BooleanField(null=True)
     declined = models.BooleanField(null=True)  # each of its calls has ended in its own `Fail`

@@ -11,9 +11,9 @@ from workflows.engine import nodes
 from workflows.engine.commands import subject_checks
 from workflows.engine.commands.runs import vet_reason
 from workflows.engine.commands.start import live_key, subject_is_taken
-from workflows.engine.core import basis, gate, locks, stages
+from workflows.engine.core import gate, locks, readings, stages
 from workflows.engine.core.family import Family
-from workflows.engine.core.instructions import Retry, SetResult, SettleDoubt
+from workflows.engine.core.instructions import Retry, SetResult, SettleDoubt, Vouch
 from workflows.engine.core.locks import RunRef
 from workflows.engine.core.rewind import Repair, TooLate, name_within, rewind, why_no_repair
 from workflows.engine.core.stages import Move
@@ -32,7 +32,8 @@ from workflows.people import permissions
 
 class Way(Enum):
     REOPEN = auto()  # a rewind takes the node's ending back
-    ANSWER = auto()  # it only says whether a lost call had its effect, or replaces a result
+    ANSWER = auto()  # it only says whether a lost call had its effect
+    VOUCH = auto()  # it answers for an outdated step
 
 
 def retry(run: RunRef, node: str, *, user: Any = None, reason: str = "") -> Run:
@@ -99,6 +100,8 @@ def set_result(
                 changes.instruct(state.run)
             case Way.ANSWER:
                 changes.instruct(state.run, SettleDoubt(found.id, record.name, happened, result))
+            case Way.VOUCH:
+                changes.instruct(state.run, Vouch(found.id, record.name, happened, result))
             case Way.REOPEN:
                 _reopen(changes, state.run, SetResult(found.id, record.name, result))
         about = {"result": result} if happened else {"happened": False}
@@ -120,6 +123,8 @@ def way_to_set(
 
     ``outdated``: the refusal that is due if the subject differs from the copy.
     """
+    if is_outdated(state, record) and (happened or not record.has_effects):
+        return outdated or Way.VOUCH
     if why_not := _why_not_settable(state.run, record):
         return NotAllowed(why_not, code="not_settable")
     wait = state.waits.get(record.wait_id) if record.wait_id else None
@@ -128,8 +133,6 @@ def way_to_set(
         message = _("The subject has changed since it was approved. Restore its values first.")
         refusal = Conflict(message, code=outdated.code)
     if is_in_doubt(state, record) and (not happened or (refusal and _is_unanswered(state, record))):
-        return Way.ANSWER
-    if happened and is_outdated(state, record):
         return Way.ANSWER
     if not happened:
         message = _('"%s" is not waiting to hear whether it happened.') % record.name
@@ -187,7 +190,7 @@ def is_outdated(state: RunState, record: NodeRecord) -> bool:
         return False
     move = state.planner.decide(record.node)
     has_its_turn = move is not None and move.action == "start" and gate.may_move(state)
-    return has_its_turn and basis.changed_reading(state, record) is not None
+    return has_its_turn and readings.what_changed(state, record) is not None
 
 
 def _is_unanswered(state: RunState, record: NodeRecord) -> bool:

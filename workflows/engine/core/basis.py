@@ -6,14 +6,13 @@ compared when the node's turn comes again. A run that is never rewound hashes no
 """
 
 from workflows.authoring.subjects import copy_in
-from workflows.engine.core.scope import Results, result_of
+from workflows.engine.core.scope import result_of
 from workflows.engine.core.state import RunState
 from workflows.graph.statuses import Status
 from workflows.graph.values import digest
 from workflows.models import NodeRecord
 
 CHANGED = "changed"  # a basis that equals no other
-INPUT = ":input"  # in a record's `readings`, beside the names of nodes
 
 
 def of(state: RunState, node: str) -> str:
@@ -24,27 +23,6 @@ def of(state: RunState, node: str) -> str:
 
 def has_changed(state: RunState, record: NodeRecord) -> bool:
     return record.basis is not None and record.basis != of(state, record.node)
-
-
-def is_worth_noting_readings(state: RunState, record: NodeRecord) -> bool:
-    """Whether this is a point of no return, and what it reads could ever change."""
-    if not (record.is_of_a_node and state.node(record).is_final):
-        return False
-    return any(each.node in run.graph.below_repeated for run, each in state.path(record))
-
-
-def changed_reading(state: RunState, record: NodeRecord) -> str | None:
-    """Of a finished point of no return: something that it read, and that is now different.
-
-    It cannot be called again, and what follows it would act on its outdated result.
-    """
-    if not (record.readings and record.done) or state.is_undone(record):
-        return None
-    results = Results(state.graph, state.records, record.node)
-    for name, then in record.readings.items():
-        if digest(state.run.input if name == INPUT else results.get(name)) != then:
-            return str(name)
-    return None
 
 
 def _values_digest(state: RunState) -> str:

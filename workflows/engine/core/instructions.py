@@ -49,7 +49,7 @@ class SetResult:
 
 @dataclass(frozen=True)
 class SettleDoubt:
-    """Whether a step whose call was lost had its effect; or the result of an outdated one."""
+    """Whether a step whose call was lost had its effect."""
 
     run: UUID
     node: str
@@ -57,7 +57,17 @@ class SettleDoubt:
     result: Any
 
 
-Instruction = Look | TakeOver | CompareSubject | Recount | Retry | SetResult | SettleDoubt
+@dataclass(frozen=True)
+class Vouch:
+    """For an outdated step: its result, or with ``happened`` false, that its failure stands."""
+
+    run: UUID
+    node: str
+    happened: bool
+    result: Any
+
+
+Instruction = Look | TakeOver | CompareSubject | Recount | Retry | SetResult | SettleDoubt | Vouch
 
 # A class's name and fields are stored, so changing either needs a migration.
 _KINDS = {kind.__name__: kind for kind in get_args(Instruction)}

@@ -178,7 +178,11 @@ def _report(claim: Claim, answers: dict[str, Any]) -> CallReport:
             report = CallReport(kind="result", value=vet(answer, "The result"))
     except (InvalidInput, ValueError) as error:
         raise _Unusable(str(error)) from None
-    if claim.context._readings:
+    return _with_readings(claim, report)
+
+
+def _with_readings(claim: Claim, report: CallReport) -> CallReport:
+    if claim.context._readings is not None and not claim.names_people:
         report["readings"] = claim.context._readings
     return report
 
@@ -235,7 +239,7 @@ def _failure(claim: Claim, error: BaseException) -> Outcome:
         final=isinstance(error, Fail),
         declined=isinstance(error, Fail) and not isinstance(error, _Unusable),
     )
-    return report, error if claim.handlers else None
+    return _with_readings(claim, report), error if claim.handlers else None
 
 
 class TimedOut(SystemExit):

@@ -9,7 +9,7 @@ from django.contrib.auth import get_user_model
 from django.utils.functional import cached_property
 
 from workflows.authoring.context import Context, ReceivedEvent
-from workflows.engine.core import basis
+from workflows.engine.core import readings
 from workflows.engine.core.scope import Results
 from workflows.engine.core.state import RunState
 from workflows.engine.execution.subject_guard import SubjectGuard
@@ -36,7 +36,7 @@ class StepContext(Context):
             Results, state.graph, state.snapshot(), record.node, undoing=record.is_undo
         )
         self._readings: dict[str, str] | None = None
-        if basis.is_worth_noting_readings(state, record):
+        if readings.are_worth_noting(state, record):
             self._readings = {}
         self._copy_results()
         self._key = f"{record.name}:{record.generation or 0}"
@@ -82,6 +82,7 @@ class StepContext(Context):
 
     @cached_property
     def subject(self) -> Any:
+        self._note_subject()
         return self._guard.instance() if self._guard else None
 
     @cached_property
@@ -94,14 +95,19 @@ class StepContext(Context):
     @cached_property
     def input(self) -> Any:  # type: ignore[override]
         if self._readings is not None:
-            self._readings[basis.INPUT] = digest(self._input)
+            self._readings[readings.INPUT] = digest(self._input)
         return deepcopy(self._past.input if self._past else self._input)
 
     @cached_property
     def subject_values(self) -> Any:  # type: ignore[override]
         if self._past:
             return deepcopy(self._past.subject_values)
+        self._note_subject()
         return deepcopy(self._guard.values) if self._guard else None
+
+    def _note_subject(self) -> None:
+        if self._guard and self._readings is not None:
+            self._readings[readings.SUBJECT] = self._guard.copy.digest
 
     def _read_ahead(self) -> None:
         """For an async handler, which could not query for these itself."""

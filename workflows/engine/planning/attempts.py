@@ -13,7 +13,7 @@ from workflows import conf
 from workflows.authoring.subjects import Copy
 from workflows.db import queries
 from workflows.engine import nodes
-from workflows.engine.core import gate, transitions, workers
+from workflows.engine.core import gate, readings, transitions, workers
 from workflows.engine.core.scope import scope_of
 from workflows.engine.core.state import RunState
 from workflows.engine.core.transitions import end, queue
@@ -140,8 +140,8 @@ def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
         subject_changes.discard_reading(family)
     if kind in ("lost", "spoiled") and state.node(record).has_effects and not record.is_undo:
         record.in_doubt = True
-    if "readings" in report:  # what it read before a pause counts first
-        record.readings = {**report["readings"], **(record.readings or {})}
+    if "readings" in report:
+        _note_readings(record, report)
 
     if kind == "result":
         _take_result(state, record, report["value"])
@@ -162,6 +162,14 @@ def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
     is_blocked = kind == "unstarted" and gate.subject_trouble(family)
     if kind in ("refused", "spoiled") or "subject_differs" in report or is_blocked:
         subject_changes.compare_again(family)
+
+
+def _note_readings(record: NodeRecord, report: CallReport) -> None:
+    before_pause = (record.is_resuming and record.readings) or {}
+    read = {**report["readings"], **before_pause}
+    if "edit" in report:  # its own edit does not make it outdated
+        read[readings.SUBJECT] = Copy(**report["edit"]["after"]).digest
+    record.readings = read or None
 
 
 def _take_result(state: RunState, record: NodeRecord, value: Any) -> None:

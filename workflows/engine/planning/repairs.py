@@ -3,8 +3,8 @@
 from typing import Any
 
 from workflows.engine import nodes
-from workflows.engine.core import rewind, stages, transitions
-from workflows.engine.core.instructions import Retry, SetResult, SettleDoubt
+from workflows.engine.core import readings, rewind, stages, transitions
+from workflows.engine.core.instructions import Retry, SetResult, SettleDoubt, Vouch
 from workflows.engine.core.rewind import Repair
 from workflows.engine.core.stages import Move
 from workflows.engine.core.state import RunState
@@ -13,9 +13,11 @@ from workflows.models import NodeRecord
 from workflows.models.nodes import Mark
 
 
-def follow(state: RunState, instruction: Retry | SetResult | SettleDoubt) -> None:
+def follow(state: RunState, instruction: Retry | SetResult | SettleDoubt | Vouch) -> None:
     record = state.records[instruction.node]
-    if isinstance(instruction, SettleDoubt):
+    if isinstance(instruction, Vouch):
+        _vouch(state, record, instruction)
+    elif isinstance(instruction, SettleDoubt):
         _settle_doubt(state, record, instruction)
     elif not record.is_of_a_node:
         _repair_call(state, record, instruction)
@@ -47,13 +49,19 @@ def _give_result(state: RunState, record: NodeRecord, result: Any) -> None:
         record.wave = wave
         record.basis = basis
     record.mark = Mark.SET
-    record.readings = None
     node = state.node(record)
     actions.carry_out(state, record, nodes.behaviour_of(node).set_by_hand(node, result))
 
 
+def _vouch(state: RunState, record: NodeRecord, answer: Vouch) -> None:
+    readings.vouch(state, record)
+    state.save(record)
+    if answer.happened:
+        transitions.succeed(state, record, answer.result)
+
+
 def _settle_doubt(state: RunState, record: NodeRecord, answer: SettleDoubt) -> None:
-    record.in_doubt = record.readings = None
+    record.in_doubt = None
     if not answer.happened:
         if not record.has_effects:  # it is no point of no return either
             record.attempts = 0

@@ -7,8 +7,8 @@ the turn is offered again.
 from django.utils.translation import gettext as _
 
 from workflows.engine import nodes
-from workflows.engine.core import basis, gate, rewind, transitions
-from workflows.engine.core.basis import CHANGED, INPUT
+from workflows.engine.core import basis, gate, readings, rewind, transitions
+from workflows.engine.core.basis import CHANGED
 from workflows.engine.core.rewind import fallbacks_of
 from workflows.engine.core.scope import scope_of
 from workflows.engine.core.state import RunState
@@ -113,7 +113,7 @@ def _has_been_replaced(state: RunState, record: NodeRecord) -> bool:
 def _stand(
     state: RunState, record: NodeRecord, wave: int | None, standing: str, *, changed: bool
 ) -> bool:
-    if standing == Status.SUCCESS and _is_held_as_outdated(state, record):
+    if _is_held_as_outdated(state, record):
         return False
     record.wave = wave
     record.former = None
@@ -175,14 +175,16 @@ def _go_on(state: RunState, record: NodeRecord, wave: int | None) -> bool:
 
 
 def _is_held_as_outdated(state: RunState, record: NodeRecord) -> bool:
-    if changed := basis.changed_reading(state, record):
+    if record.mark == Mark.SET:
+        readings.vouch(state, record)
+    elif what := readings.what_changed(state, record):
         message = _(
-            '"%(step)s" cannot be called again, but it has read %(what)s, which is now different. '
+            '"%(step)s" cannot be called again, but it rests on %(what)s, which is now different. '
             "Check its work and set its result, or cancel the run."
         )
-        what = _("the input") if changed == INPUT else f'"{changed}"'
         state.trouble = message % {"step": record.name, "what": what}
-    return bool(changed)
+        return True
+    return False
 
 
 def _end_without_work(
