@@ -61,3 +61,19 @@ def max_(db):
 def fin(db):
     """Somebody in Finance."""
     return person("fin", "Finance")
+
+
+@pytest.fixture
+def cleo(db):
+    """A clerk, who does tasks."""
+    return person("cleo", "Clerks", email="cleo@example.com")
+
+
+@pytest.fixture
+def storage(settings, tmp_path):
+    """The folder in which uploads are kept."""
+    backend = "django.core.files.storage.FileSystemStorage"
+    private = {"BACKEND": backend, "OPTIONS": {"location": tmp_path / "uploads"}}
+    settings.STORAGES = {**settings.STORAGES, "private": private}
+    settings.WORKFLOWS = {**settings.WORKFLOWS, "STORAGE": "private"}
+    return tmp_path / "uploads"

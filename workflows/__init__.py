@@ -11,10 +11,13 @@ _HOMES = {
     "authoring.builder": "Workflow",
     "authoring.context": "Context Fail Pause",
     "authoring.registry": "handler",
-    "engine.commands.decisions": "Outcome approve approve_many reject reject_many send_back",
+    "engine.commands.decisions": (
+        "Outcome approve approve_many complete reject reject_many send_back"
+    ),
     "engine.commands.definitions": "publish",
     "engine.commands.events": "send_event",
-    "engine.commands.approvers": "delegate reassign",
+    "engine.commands.approvers": "add_approver delegate reassign",
+    "engine.commands.queues": "claim release",
     "engine.commands.repairs": "retry set_result",
     "engine.commands.runs": "cancel comment resubmit",
     "engine.commands.start": "start start_many",
@@ -28,17 +31,19 @@ if TYPE_CHECKING:
     from workflows.authoring.builder import Workflow
     from workflows.authoring.context import Context, Fail, Pause
     from workflows.authoring.registry import handler
-    from workflows.engine.commands.approvers import delegate, reassign
+    from workflows.engine.commands.approvers import add_approver, delegate, reassign
     from workflows.engine.commands.decisions import (
         Outcome,
         approve,
         approve_many,
+        complete,
         reject,
         reject_many,
         send_back,
     )
     from workflows.engine.commands.definitions import publish
     from workflows.engine.commands.events import send_event
+    from workflows.engine.commands.queues import claim, release
     from workflows.engine.commands.repairs import retry, set_result
     from workflows.engine.commands.runs import cancel, comment, resubmit
     from workflows.engine.commands.start import start, start_many
@@ -79,10 +84,13 @@ __all__ = [
     "Pause",
     "Workflow",
     "WorkflowError",
+    "add_approver",
     "approve",
     "approve_many",
     "cancel",
+    "claim",
     "comment",
+    "complete",
     "deciders",
     "delegate",
     "describe",
@@ -94,6 +102,7 @@ __all__ = [
     "reassign",
     "reject",
     "reject_many",
+    "release",
     "resubmit",
     "retry",
     "runs_for",

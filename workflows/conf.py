@@ -19,6 +19,8 @@ DEFAULTS: dict[str, Any] = {
     "KEEP_EVENTS": "30d",
     "LINK_LIFETIME": "30d",  # of a link for an approver with no account
     "SUBJECTS": [],
+    "CALENDAR": {},  # of working days and hours
+    "STORAGE": None,  # the name, in STORAGES, of a private one for uploaded files
     "SITE_URL": None,  # what links in notifications begin with
     "MAIL": [  # the happenings that are mailed
         *("approval_requested", "approval_reminder", "approval_escalated"),

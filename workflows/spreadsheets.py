@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from workflows.graph.values import as_text
+from workflows.graph.values import as_json, as_text
 
 # Where the list separator is a semicolon or a tab, a spreadsheet also starts a cell after those,
 # and after a line break, whatever our quotes say.
@@ -36,5 +36,5 @@ def _cell(value: Any) -> str:
     if isinstance(value, int | float | Decimal):
         return str(value)
     if isinstance(value, dict | list):
-        value = json.dumps(value, ensure_ascii=False, default=as_text)
+        value = json.dumps(value, ensure_ascii=False, default=as_json)
     return _FORMULA.sub("'", as_text(value))

@@ -6,7 +6,7 @@ each test; with ``unittest``, use ``self.addCleanup(reset_clock)``.
 
 from datetime import timedelta
 
-from workflows import clock
+from workflows import calendars, clock
 from workflows.engine.commands import subject_checks
 from workflows.engine.execution.calls import Outcome
 from workflows.engine.execution.claims import Claim
@@ -54,7 +54,8 @@ def advance(duration: durations.Duration, *, raise_errors: bool = False) -> None
 
     Raises ``ValueError`` for anything that is not a duration.
     """
-    clock.offset += durations.parse(duration)
+    now = clock.now()
+    clock.offset += calendars.after(now, durations.parse_span(duration), None) - now
     drain(raise_errors=raise_errors)
 
 

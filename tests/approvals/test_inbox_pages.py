@@ -15,8 +15,9 @@ import workflows
 from tests.support.runs import approval, begin, person, wait
 from workflows import clock
 from workflows.approvals import inbox_pages
-from workflows.approvals.inbox_pages import BY_DEADLINE, NEWEST_FIRST, OLDEST_FIRST
+from workflows.approvals.inbox_pages import NEWEST_FIRST, OLDEST_FIRST
 from workflows.models import Approver, Wait
+from workflows.models.waits import BY_DUE
 from workflows.people import folding
 from workflows.testing import drain
 
@@ -43,7 +44,7 @@ def mia():
 
 def variations(inbox):
     middle = list(inbox)[9].opened_at
-    for order in (OLDEST_FIRST, NEWEST_FIRST, BY_DEADLINE):
+    for order in (OLDEST_FIRST, NEWEST_FIRST, BY_DUE):
         waits = inbox.order_by(*order)
         yield waits
         yield waits.filter(folding.containing("hot", ["title", "run__workflow"]))

@@ -24,6 +24,18 @@ def approval(approvers="group:Managers", **options):
     return {"type": "approval", "approvers": approvers, **options}
 
 
+def task(assignees="group:Clerks", **options):
+    return {"type": "task", "assignees": assignees, **options}
+
+
+def timer(delay, **options):
+    return {"type": "timer", "delay": delay, **options}
+
+
+def race(*between, **options):
+    return {"type": "race", "between": list(between), **options}
+
+
 def event(name="go", **options):
     return {"type": "event", "event": name, **options}
 
@@ -71,6 +83,11 @@ def approve(run, name, user, **options):
 
 def reject(run, name, user, **options):
     workflows.reject(wait(run, name), user=user, **options)
+    drain()
+
+
+def complete(run, name, user, **options):
+    workflows.complete(wait(run, name), user=user, **options)
     drain()
 
 

@@ -28,7 +28,7 @@ def show(path):
 
 def edges(node):
     """Each edge into a node, as its parent and its outcome."""
-    for edge in (*node.get("after", ()), *node.get("merge", ())):
+    for edge in (*node.get("after", ()), *node.get("merge", ()), *node.get("between", ())):
         parent, _, outcome = edge.partition(":")
         yield parent, outcome
 
@@ -64,16 +64,27 @@ class Family:
             if node["type"] == "workflow":
                 yield from self.paths(kind, (*run_path, name))
 
-    def above(self, path):
-        """The names of the nodes upstream in the same run. For ``on_end``, that is all of them."""
-        if path[-1] == ON_END:
-            return list(self.document(path[:-1])["nodes"])
-        return sorted(self._above[node_name(path[-1])])
+    def above(self, path, winners=None):
+        """The names of the nodes upstream in the same run. For ``on_end``, that is all of them.
 
-    def upstream(self, path):
+        ``winners(path)`` gives those of a race, or ``None``. Its other contenders are then left out.
+        """
+        nodes = self.document(path[:-1])["nodes"]
+        if path[-1] == ON_END:
+            return list(nodes)
+        if winners is None:
+            return sorted(self._above[node_name(path[-1])])
+        found, todo = set(), [parent for parent, _ in edges(self.node(path))]
+        while todo:
+            found.add(name := todo.pop())
+            won = nodes[name]["type"] == "race" and winners((*path[:-1], name))
+            todo += won or [parent for parent, _ in edges(nodes[name]) if parent not in found]
+        return sorted(found)
+
+    def upstream(self, path, winners=None):
         """The paths of the nodes upstream, in this node's own run and in the outer ones."""
         for depth in range(len(path)):
-            for name in self.above(path[: depth + 1]):
+            for name in self.above(path[: depth + 1], winners):
                 yield (*path[:depth], name)
 
     def is_upstream(self, path, *, of):

@@ -41,6 +41,7 @@ def _answer(world, people):
     return (
         any(people.resubmit(run_path) for run_path in people.sent_back())
         or any(people.vote(workflows.approve, path, wait) for path, wait in requests)
+        or any(people.complete(path, wait) for path, wait in snapshot.open_waits("task"))
         or any(people.send_event(path, wait) for path, wait in events)
     )
 
@@ -50,6 +51,8 @@ def _unblock(world, people):
     if not world.snapshot.blocked:
         return False
     if any(people.say_whether_it_happened(record) for record in people.steps_in_doubt()):
+        return True
+    if any(people.vouch(record) for record in people.outdated_steps()):
         return True
     if world.amount != world.snapshot.copy:
         people.edit(world.snapshot.copy, signal=True)

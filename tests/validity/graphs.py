@@ -14,6 +14,7 @@ _GENERATIONS = [("grandchild", "z"), ("child", "y"), ("flow", "x")]
 _BAD_ENDINGS = {
     "step": ["failed"],
     "approval": ["rejected", "timed_out"],
+    "task": ["timed_out"],
     "event": ["failed", "timed_out"],
     "workflow": ["rejected", "failed", "timed_out"],
 }
@@ -27,6 +28,7 @@ def random_family(rng):
         documents.append(_Author(rng, name, letter, child).document())
     family = Family(documents)
     _add_distinct_from(rng, family)
+    _add_ways_back(rng, family)
     _tolerate_before_second_approvals(family)
     _state_redo_above_approvals(rng, family)
     return family
@@ -44,6 +46,7 @@ class _Author:
         self.has_subject = self.is_outermost and self.chance(0.8)
         self.nodes = {}
         self.above = {}
+        self.in_races = set()  # no other node may follow these
         # Faults need several steps of one sort, so each document favours some sorts.
         self.pause_rate = rng.choice([0.1, 0.25, 0.7])
         self.edit_rate = rng.choice([0, 0.15, 0.5])
@@ -55,7 +58,10 @@ class _Author:
 
     def document(self):
         for index, kind in enumerate(self._kinds()):
-            self._add(f"{self.letter}{index}", kind)
+            if kind == "race":
+                self._add_race(f"{self.letter}{index}")
+            else:
+                self._add(f"{self.letter}{index}", kind)
         document = {
             "name": self.name,
             # `line` tells which items of the outer for_each nodes a child run is about.
@@ -70,6 +76,7 @@ class _Author:
 
     def _kinds(self):
         weights = {"step": 10, "approval": 4, "event": 2, "timer": 0.6, "choice": 1.4}
+        weights |= {"task": 2, "race": 1.2}
         if self.child:
             weights["workflow"] = 0.7
         count = self.rng.randint(1, 5) if self.is_outermost else self.rng.randint(1, 3)
@@ -82,20 +89,43 @@ class _Author:
             kinds.append("step")
         return kinds
 
-    def _add(self, name, kind):
+    def _add_race(self, name):
+        between = [f"{name}{letter}" for letter in "abc"[: self.rng.choice([2, 2, 3])]]
+        kinds = ["step", "step", "approval", "task", "event", "timer"]
+        kinds += ["workflow"] if self.child else []
+        shared = self._parents()
+        for contender in between:
+            parents = shared if self.chance(0.7) else self._parents()
+            if self.chance(0.35):
+                self._add(f"{contender}_lane", self.rng.choice(kinds), parents)
+                self.in_races.add(f"{contender}_lane")
+                parents = [f"{contender}_lane"]
+            self._add(contender, self.rng.choice(kinds), parents)
+            self.in_races.add(contender)
+        need = self.rng.randint(1, len(between) - 1)
+        self.nodes[name] = {"type": "race", "between": between, "need": need}
+        self.in_races.add(name)
+        for contender in between:
+            self._add(f"{contender}_won", "step", [])
+            self.nodes[f"{contender}_won"]["after"] = [f"{name}:{contender}"]
+
+    def _add(self, name, kind, parents=None):
         node = {"type": kind}
         self.above[name] = set()
-        for parent in self._parents():
+        for parent in self._parents() if parents is None else parents:
             option = "after" if self.chance(0.7) else "merge"
             node.setdefault(option, []).append(self._edge(parent))
             self.above[name] |= {parent, *self.above[parent]}
         if kind != "choice" and self.chance(0.15):
             node["when"] = f"{self._number(name)} {self.rng.choice('<>')} {_LIMIT}"
-        if kind in ("step", "approval", "workflow") and self.chance(0.15):
+        if kind in ("step", "approval", "task", "workflow") and self.chance(0.15):
             node |= self._for_each(name)
+        elif kind == "workflow" and self.chance(0.25):
+            node["repeat_until"] = f"previous != None or {self._number(name)} > {_LIMIT}"
         options = {
             "step": self._step,
             "approval": self._approval,
+            "task": self._task,
             "event": self._event,
             "timer": self._timer,
             "choice": self._choice,
@@ -105,7 +135,7 @@ class _Author:
 
     def _parents(self):
         """Mostly the latest node, since chains make deep runs."""
-        names = list(self.nodes)
+        names = [name for name in self.nodes if name not in self.in_races]
         if not names or self.chance(0.15):
             return []
         parents = {names[-1] if self.chance(0.7) else self.rng.choice(names)}
@@ -145,6 +175,8 @@ class _Author:
             options["for_each"] = f"[1, 2] if {self._number(name)} > {_LIMIT} else {short}"
         if self.chance(0.3):
             options["max_parallel"] = 1
+        if self.chance(0.3):
+            options["keep_going"] = True
         return options
 
     def _step(self, name, node):
@@ -152,6 +184,7 @@ class _Author:
             "outside": self.chance(0.5),
             "pauses": self.chance(self.pause_rate),
             "varies": self.chance(0.6),
+            "reads": self.chance(0.15),
             "flaky": self.chance(self.flaky_rate),
         }
         options = {"handler": "validity.step"}
@@ -183,6 +216,14 @@ class _Author:
             options |= {"quorum": 2, "veto": self.chance(0.5)}
         return options
 
+    def _task(self, name, node):
+        options = {"assignees": "group:Approvers", "fields": {"n": {"type": "integer"}}}
+        if self.chance(0.6):
+            options["redo"] = self.chance(0.7)
+        if self.chance(0.25):
+            options["timeout"] = "3h"
+        return options
+
     def _event(self, name, node):
         options = {"event": name}
         if self.chance(0.4):
@@ -199,6 +240,8 @@ class _Author:
 
     def _workflow(self, name, node):
         line = "input['line'] * 10 + item" if "for_each" in node else "input['line']"
+        if "repeat_until" in node:
+            line = "input['line'] * 10 + (1 if previous == None else 2)"
         return {"workflow": self.child, "input": {"amount": self._number(name), "line": line}}
 
 
@@ -213,8 +256,19 @@ def _tolerate(node, ending):
 def _add_distinct_from(rng, family):
     for path in family.paths("approval"):
         for name in family.above(path):
-            if family.node((*path[:-1], name))["type"] == "approval" and rng.random() < 0.5:
+            if (
+                family.node((*path[:-1], name))["type"] in ("approval", "task")
+                and rng.random() < 0.5
+            ):
                 family.node(path)["distinct_from"] = [name]
+
+
+def _add_ways_back(rng, family):
+    for path in family.paths("approval"):
+        for name in family.above(path):
+            node = family.node((*path[:-1], name))
+            if (node["type"] == "approval" or node.get("redo")) and rng.random() < 0.5:
+                family.node(path)["send_back_to"] = [name]
 
 
 def _tolerate_before_second_approvals(family):
@@ -233,9 +287,11 @@ def _tolerate_before_second_approvals(family):
 
 def _state_redo_above_approvals(rng, family):
     approvals = list(family.paths("approval"))
-    sends_back = any(family.node(path).get("allow_send_back") for path in approvals)
+    sends_back = any(
+        family.node(path).keys() & {"allow_send_back", "send_back_to"} for path in approvals
+    )
     if not family.has_subject and not sends_back:
         return
-    for step in family.paths("step"):
+    for step in (*family.paths("step"), *family.paths("task")):
         if any(family.is_upstream(step, of=approval) for approval in approvals):
             family.node(step).setdefault("redo", rng.random() < 0.6)

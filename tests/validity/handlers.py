@@ -70,6 +70,8 @@ class Handlers:
         edits = edits and self._edits[ctx.node] < _EDITS_PER_STEP
         # The engine may end the call when the subject is read, so that comes before any effect.
         subject = ctx.subject if edits else None
+        if config.get("reads"):
+            dict(ctx.results)
         call = self._begin("step", ctx, failure_rate=0.5 if config.get("flaky") else 0.04)
         if subject:
             self._edits[ctx.node] += 1

@@ -30,6 +30,7 @@ class Ledger:
         self.in_doubt = set()  # the steps whose worker died after claiming them
         self._retried = {}  # the retries that have led to nothing yet, with the node's waits then
         self._endings = set()
+        self._completed = set()  # tasks
         # An edit can always land between a worker's last look and the end of the run.
         self._amounts_seen_by_worker = set()
 
@@ -70,6 +71,24 @@ class Ledger:
         if call.is_atomic and amount_after != amount_before:
             self.votes.edits.append(Edit(path=call.path, before=amount_before, after=amount_after))
 
+    def why_task_must_wait(self, snapshot, path, amount):
+        """What would be broken if it could be completed now."""
+        if path in self._completed and not self.family.node(path).get("redo"):
+            return Violation("task done twice", show(path))
+        if not self.family.is_below_an_approval(path):
+            return None
+        if amount != snapshot.copy:
+            return Violation("task completed on a changed subject", show(path))
+        try:
+            self.votes.check_gate(snapshot, path)
+        except Violation as violation:
+            return violation
+        return None
+
+    def task_was_completed(self, path, user):
+        self._completed.add(path)
+        self.votes.completers[(*path[:-1], node_name(path[-1]))].add(user.username)
+
     def worker_saw(self, amount):
         self._amounts_seen_by_worker.add(amount)
 
@@ -86,7 +105,7 @@ class Ledger:
         if record.name == ON_END or record.compensation_failed:
             return
         self.effects.repaired("retry", record.path)
-        if self.family.node(record.path)["type"] != "workflow":
+        if self.family.node(record.path)["type"] not in ("workflow", "race"):
             self._retried[record.path] = _count_waits(snapshot, record.path)
 
     def result_was_set(self, record, result):
@@ -117,7 +136,8 @@ class Ledger:
             if wait["status"] == "open":
                 raise Violation("open wait in an ended run", show((*run_path, wait["node"])))
         if status == "success":
-            _check_nothing_was_left_out(self.family.document(run_path), described, run_path)
+            _check_nothing_was_left_out(self.family, described, run_path)
+            self._check_races(snapshot, run_path)
         if status == "success" and run_path == ROOT:
             self._check_success(snapshot, amount)
         # A cancelled child may only have been set aside, so it is judged with the outermost run.
@@ -126,6 +146,18 @@ class Ledger:
         if status in ("success", *REPAIRABLE):
             for record in snapshot.records(run_path):
                 self._check_repair(snapshot, record)
+
+    def _check_races(self, snapshot, run_path):
+        for name, race in self.family.document(run_path)["nodes"].items():
+            if race["type"] != "race" or not (winners := snapshot.winners((*run_path, name))):
+                continue
+            paths = {each: (*run_path, each) for each in race["between"]}
+            won = {each for each in paths if snapshot.progress(paths[each])["status"] == "success"}
+            if won != set(winners) or len(won) != race["need"]:
+                raise Violation("wrong winners", f"{show((*run_path, name))}: {winners}, {won}")
+            for loser in paths.keys() - won:
+                for part in snapshot.parts(paths[loser]):
+                    self.effects.check_undone(part.path, "a loser")
 
     def _check_success(self, snapshot, amount):
         self._check_effects_stand(snapshot, ROOT)
@@ -147,6 +179,8 @@ class Ledger:
                 self._check_effects_stand(snapshot, record.path)
             elif kind == "step" and record.path not in self.effects.standing:
                 raise Violation("success with an effect missing", show(record.path))
+            elif kind == "task" and record.path not in self._completed:
+                raise Violation("success with a task not done", show(record.path))
 
     def _check_repair(self, snapshot, record):
         detail = f"{show(record.path)} is {record.status}"
@@ -177,15 +211,21 @@ def _check_gate(claimed, amount, role):
         raise claimed.fault
 
 
-def _check_nothing_was_left_out(document, described, run_path):
-    """In a run that has succeeded, a node is skipped exactly if its edges were not taken."""
-    nodes = described["nodes"]
+def _check_nothing_was_left_out(family, described, run_path):
+    """In a run that has succeeded, a node is skipped exactly if its edges were not taken.
+
+    Races, and the nodes that lead to them, are checked apart.
+    """
+    document, nodes = family.document(run_path), described["nodes"]
+    races = [name for name, node in document["nodes"].items() if node["type"] == "race"]
+    racing = {each for name in races for each in (name, *family.above((*run_path, name)))}
 
     def is_taken(edge):
         name, _, outcome = edge.partition(":")
         if not outcome:
             return nodes[name]["status"] in ("success", "waived")
-        return outcome in (nodes[name]["status"], nodes[name].get("outcome"))
+        winners = nodes[name]["result"] or () if name in races else ()
+        return outcome in (nodes[name]["status"], nodes[name].get("outcome"), *winners)
 
     for name, node in document["nodes"].items():
         status, merge = nodes[name]["status"], node.get("merge")
@@ -193,7 +233,7 @@ def _check_nothing_was_left_out(document, described, run_path):
             not merge or any(map(is_taken, merge))
         )
         allowed = ("success", "waived", *node.get("tolerate", ())) if is_due else ("skipped",)
-        if status not in allowed:
+        if status not in allowed and name not in racing:
             raise Violation("success with a wrong ending", f"{show((*run_path, name))} is {status}")
 
 

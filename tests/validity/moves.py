@@ -63,6 +63,10 @@ class RandomMoves:
             moves[self.kill_worker_in_a_call] = 4
         if snapshot.open_waits("approval"):
             moves |= {self.approve: 12, self.reject: 0.7}
+        if snapshot.open_waits("task"):
+            moves[self.complete] = 10
+        if self.people.outdated_steps():
+            moves[self.vouch] = 8
         if self._returnable_requests():
             moves[self.send_back] = 4
         if self.people.sent_back():
@@ -83,7 +87,13 @@ class RandomMoves:
         self.people.vote(workflows.reject, *self._any_wait("approval"))
 
     def send_back(self):
-        self.people.vote(workflows.send_back, *self.rng.choice(self._returnable_requests()))
+        self.people.send_back(*self.rng.choice(self._returnable_requests()))
+
+    def complete(self):
+        self.people.complete(*self._any_wait("task"))
+
+    def vouch(self):
+        self.people.vouch(self.rng.choice(self.people.outdated_steps()))
 
     def resubmit(self):
         run_path = self.rng.choice(self.people.sent_back())
@@ -165,5 +175,5 @@ class RandomMoves:
         return [
             (path, wait)
             for path, wait in self.world.snapshot.open_waits("approval")
-            if self.world.family.node(path).get("allow_send_back")
+            if self.world.family.node(path).keys() & {"allow_send_back", "send_back_to"}
         ]

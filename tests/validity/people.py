@@ -6,7 +6,7 @@ from itertools import count
 import workflows
 from tests.site.models import Claim
 from tests.validity.family import ON_END, node_name, show
-from tests.validity.graphs import AMOUNTS
+from tests.validity.graphs import AMOUNTS, LARGE, SMALL
 from tests.validity.snapshot import REPAIRABLE, Record
 from workflows import Conflict, InvalidInput, NotAllowed
 from workflows.models import Wait
@@ -23,7 +23,7 @@ class People:
         self._voted = set()
         self._refusal = None
 
-    def vote(self, decide, path, wait):
+    def vote(self, decide, path, wait, **options):
         """The approvers try in a random order, since some may be barred."""
         item = None
         if "for_each" in self.world.family.node(path):
@@ -33,14 +33,35 @@ class People:
         self.rng.shuffle(yet_to_vote)
         for user in yet_to_vote:
             comment = f"vote {next(self._votes)}"
-            text = f"{user.username}: {decide.__name__} {show(path)} ({comment})"
-            if self._try(text, decide, wait["id"], user=user, comment=comment):
+            text = f"{user.username}: {decide.__name__} {show(path)} ({comment}) {options or ''}"
+            if self._try(text, decide, wait["id"], user=user, comment=comment, **options):
                 self.ledger.votes.shown[comment] = shown
                 self._voted.add((wait["id"], user))
                 return True
             if isinstance(self._refusal, Conflict):
                 break
         return False
+
+    def send_back(self, path, wait):
+        node, before = self.world.family.node(path), self.world.snapshot
+        ways = [*([None] if node.get("allow_send_back") else []), *node.get("send_back_to", ())]
+        to = self.rng.choice(ways)
+        before.describe(path[:-1])
+        if self.vote(workflows.send_back, path, wait, to=to) and to:
+            self.ledger.votes.sent_back_to(before, (*path[:-1], to))
+            self.world.reached.add("send-back to a node")
+
+    def complete(self, path, wait):
+        world, user = self.world, self.rng.choice(self.approvers[:2])
+        fault = self.ledger.why_task_must_wait(world.snapshot, path, world.amount)
+        data = {"n": self.rng.choice([SMALL, LARGE])}
+        text = f"{user.username}: complete {show(path)} with {data}"
+        if not self._try(text, workflows.complete, wait["id"], user=user, data=data):
+            return False
+        if fault:
+            raise fault
+        self.ledger.task_was_completed(path, user)
+        return True
 
     def resubmit(self, run_path, values=None):
         run = self.world.snapshot.by_path[run_path]
@@ -132,6 +153,26 @@ class People:
             for record in snapshot.all_records()
             if record.path in self.ledger.in_doubt and node_name(record.name) in quoted
         ]
+
+    def outdated_steps(self):
+        found = []
+        for run_path, run in self.world.snapshot.by_path.items():
+            records = self.world.snapshot.records(run_path) if run.reason else ()
+            found += [each for each in records if f'"{each.name}" cannot be called' in run.reason]
+        return found
+
+    def vouch(self, record):
+        """The operator finds that its work will do as it is."""
+        text, result = f"vouch for {show(record.path)}", SMALL
+        if self.world.family.node(record.path)["type"] == "task":
+            result = {"data": {"n": SMALL}, "person": "", "comment": ""}
+        arguments = (workflows.set_result, record.run.id, record.name, result)
+        if self._try(text, *arguments, happened=False):
+            return True
+        accepted = self._try(text, *arguments)
+        if accepted:
+            self.ledger.result_was_set(record, result)
+        return accepted
 
     def _try(self, text, command, *arguments, **options):
         self.world.log.append(text)

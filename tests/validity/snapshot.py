@@ -106,6 +106,9 @@ class Snapshot:
             if self.progress(path)["status"] in ("success", "rejected", "waived")
         }
 
+    def winners(self, race):
+        return self.progress(race)["result"]
+
     def open_waits(self, kind):
         """Each with its node's path, in an order that does not depend on ids."""
         found = [

@@ -100,6 +100,9 @@ class Search:
                 world.reached.add(f"ended as {world.snapshot.root.status}")
                 if any(run.round > 1 for run in world.snapshot.runs.values()):
                     world.reached.add("second round")
+                for kind in ("task", "race", "repeat_until"):
+                    if f"'{kind}'" in str(world.family.documents):
+                        world.reached.add(f"has a {kind}")
                 if set(world.snapshot.by_path) != {ROOT}:
                     world.reached.add("child run")
         except DefinitionError:

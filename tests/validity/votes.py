@@ -4,6 +4,7 @@ Each vote carries a comment of its own. An approval's result quotes the comments
 to what its approvers were shown.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -37,12 +38,19 @@ class Votes:
         self.family = family
         self.shown = {}  # by the vote's comment
         self.edits = []
+        self.voided = set()  # the comments of the yeses that a send-back to their node took back
+        self.completers = defaultdict(set)  # by a task's path, without its own item
+
+    def sent_back_to(self, snapshot, path):
+        if self.family.node(path)["type"] == "approval":
+            given = (each for each in snapshot.parts(path) if each.status == "success")
+            self.voided |= {yes["comment"] for record in given for yes in _yeses(record)}
 
     def read_request(self, snapshot, path, item):
         return Shown(
             subject=snapshot.copy,
             inputs=[snapshot.describe(path[:depth])["input"] for depth in range(len(path))],
-            results=snapshot.results(self.family.upstream(path)),
+            results=snapshot.results(self.family.upstream(path, snapshot.winners)),
             item=item,
             edits_before=len(self.edits),
         )
@@ -51,7 +59,7 @@ class Votes:
         """Raise unless every approval, choice and waiver upstream of this path still stands."""
         for depth in range(1, len(path)):
             self._check_input(snapshot, path[:depth])
-        for upstream in self.family.upstream(path):
+        for upstream in self.family.upstream(path, snapshot.winners):
             self._check_node(snapshot, upstream)
 
     def _check_node(self, snapshot, path):
@@ -70,7 +78,8 @@ class Votes:
         elif node["type"] == "approval":
             self._check_approval(snapshot, path)
         elif node["type"] == "workflow":
-            for child in snapshot.parts(path):
+            children = snapshot.parts(path)
+            for child in children[-1:] if "repeat_until" in node else children:
                 self._check_child(snapshot, child.path)
 
     def _check_child(self, snapshot, run_path):
@@ -91,12 +100,17 @@ class Votes:
         for record in snapshot.parts(path):
             for decision in _yeses(record):
                 shown = self.shown[decision["comment"]]
+                if decision["comment"] in self.voided:
+                    raise Violation("a send-back was dropped", show(record.path))
                 self._check_vote(snapshot, record.path, shown)
             items.append(shown.item)
         if "for_each" in node:
             self._check_expression(snapshot, path, node["for_each"], items, "stale items")
         for name in node.get("distinct_from", ()):
-            both = _approvers(snapshot, path) & _approvers(snapshot, (*path[:-1], name))
+            other = (*path[:-1], name)
+            is_task = self.family.node(other)["type"] == "task"
+            earlier = self.completers[other] if is_task else _approvers(snapshot, other)
+            both = _approvers(snapshot, path) & earlier
             if both:
                 detail = f"{min(both)} holds both {name} and {show(path)}"
                 raise Violation("distinct_from held by one person", detail)
@@ -127,7 +141,8 @@ class Votes:
         if any(self.family.is_upstream(path, of=edit.path) for edit in self.edits):
             return  # A node keeps its ending through the edits of the steps below it.
         run_path = path[:-1]
-        results = snapshot.results((*run_path, name) for name in self.family.above(path))
+        above = self.family.above(path, snapshot.winners)
+        results = snapshot.results((*run_path, name) for name in above)
         names = {
             "input": snapshot.describe(run_path)["input"],
             "subject": {"amount": snapshot.copy} if run_path == ROOT else None,

@@ -19,7 +19,7 @@ from django.utils.translation import gettext_lazy
 
 from workflows import clock
 from workflows.admin.base import PersonalAdmin, extend
-from workflows.approvals.inbox_pages import BY_DEADLINE, NEWEST_FIRST
+from workflows.approvals.inbox_pages import NEWEST_FIRST
 from workflows.approvals.rule import inbox
 from workflows.authoring.fields import label_of
 from workflows.db.bounds import Bounded, Count, up_to
@@ -29,6 +29,7 @@ from workflows.engine.core import locks
 from workflows.exceptions import InvalidInput, WorkflowError
 from workflows.models import Wait
 from workflows.models.approvals import Verdict
+from workflows.models.waits import BY_DUE
 from workflows.pages.decision import VOTES, Ballot, DecisionPage
 from workflows.pages.forms import CommentForm
 from workflows.reading import requests
@@ -45,7 +46,7 @@ PAGE = 50
 MOST_COUNTED = 99
 _SOON = timedelta(days=1)
 _SEARCHED = ("title", "run__workflow", "run__requester_name", "run__subject_name")
-_ORDERS: dict[str, tuple[Any, ...]] = {"newest": NEWEST_FIRST, "deadline": BY_DEADLINE}
+_ORDERS: dict[str, tuple[Any, ...]] = {"newest": NEWEST_FIRST, "deadline": BY_DUE}
 
 _ACTIONS = {"approve": Verdict.APPROVED, "reject": Verdict.REJECTED}
 
@@ -60,7 +61,7 @@ class SearchForm(forms.Form):
         choices=[
             ("", gettext_lazy("Oldest first")),
             ("newest", gettext_lazy("Newest first")),
-            ("deadline", gettext_lazy("By deadline")),
+            ("deadline", gettext_lazy("By due date")),
         ],
     )
     page = forms.IntegerField(required=False, min_value=1, max_value=1_000_000)
@@ -118,7 +119,7 @@ class InboxPage:
         return {
             "wait": view,
             "question": requests.question(wait.run, wait),
-            "urgent": wait.is_late(clock.now() + _SOON),
+            "urgent": wait.wanted_by and wait.wanted_by <= clock.now() + _SOON,
         }
 
 
@@ -132,7 +133,7 @@ def _decide_ticked(user: Any, posted: QueryDict) -> dict[str, Any]:
     # A refusal says who closed a request, so only those that this user may see are tried.
     viewer = Viewer(user)
     found = viewer.find_requests([key for key in ids if key])
-    waits = Wait.objects.approvals().filter(id__in=found).select_related("run").in_bulk()
+    waits = Wait.objects.requests().filter(id__in=found).select_related("run").in_bulk()
     outcomes = vote_many(waits, verdict, user=user, comment=posted.get("comment", ""), seen=seen)
     refusals = {each.wait_id: _reason(each.error) for each in outcomes}
     sights = {each.run: each for each in viewer.sights({wait.run for wait in waits.values()})}
@@ -150,7 +151,7 @@ def _decide_ticked(user: Any, posted: QueryDict) -> dict[str, Any]:
 
 def _reason(error: WorkflowError | None) -> str | None:
     if isinstance(error, InvalidInput) and error.fields:
-        return _("It has fields to fill in. Open it to approve it.")
+        return _("It has fields to fill in. Open it to decide it.")
     return str(error) if error else None
 
 
@@ -172,7 +173,7 @@ class ApprovalAdmin(PersonalAdmin):
         return self.render(request, "workflows/admin/outcomes.html", context)
 
     def decision_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        page = DecisionPage(request.user, object_id, request.POST)
+        page = DecisionPage(request.user, object_id, request.POST, request.FILES)
         if request.method == "POST" and (done := page.submit()):
             return self._onward(request, page.ballot, done)
         context = page.context()
@@ -183,7 +184,7 @@ class ApprovalAdmin(PersonalAdmin):
 
     def _onward(self, request: HttpRequest, ballot: Ballot, done: str) -> HttpResponse:
         target = request.path
-        if ballot.action != "comment":
+        if ballot.action not in ("comment", "claim", "add_approver"):
             target = self.url("approval_changelist")
         if ballot.action in VOTES and (following := inbox(request.user).only("id").first()):
             target = self.url("approval_change", following.id)

@@ -14,6 +14,7 @@ from workflows.engine.core.versions import current_graph
 from workflows.exceptions import Conflict, DefinitionError, WorkflowError
 from workflows.graph import documents
 from workflows.graph.structure import Graph
+from workflows.graph.validation import warnings
 from workflows.graph.values import scrub
 from workflows.models import Definition, DefinitionVersion
 from workflows.people import permissions
@@ -89,7 +90,9 @@ def edit(page: OperatorPage, request: HttpRequest, definition: Definition | None
 def _check(context: dict[str, Any]) -> Graph | None:
     try:
         source = documents.read(context["text"])
-        return validate(source.data)
+        graph = validate(source.data)
+        context["warnings"] = [(source.line_of(each.path), each) for each in warnings(graph)]
+        return graph
     except documents.Unreadable as error:
         problems = [(error.line or 1, str(error))]
     except DefinitionError as error:
@@ -126,4 +129,6 @@ def _publish(
     version = publish(graph.document, user=request.user)
     done = _('New runs of "%(name)s" start on version %(number)s.')
     page.message_user(request, done % {"name": graph.name, "number": version.number}, "success")
+    for _line, warning in context["warnings"]:
+        page.message_user(request, str(warning), "warning")
     return HttpResponseRedirect(page.url("definition_change", version.definition_id))

@@ -64,7 +64,10 @@ class InputForm(DeclaredForm):
     ) -> None:
         self.is_free, self.before = graph.header.input is None, before
         super().__init__(
-            graph.header.input or {}, None if self.is_free else before, posted(request)
+            graph.header.input or {},
+            None if self.is_free else before,
+            posted(request),
+            request.FILES,
         )
         self.label_suffix = ""
         if self.is_free:

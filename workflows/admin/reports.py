@@ -72,7 +72,7 @@ class ReportAdmin(OperatorPage):
             "counts": {
                 "blocked": count_up_to(lists.REACH, blocked.order_by()),
                 "overdue": count_up_to(lists.REACH, overdue.order_by()),
-                "open": count_up_to(lists.REACH, Wait.objects.open().approvals().order_by()),
+                "open": count_up_to(lists.REACH, Wait.objects.open().requests().order_by()),
             },
         }
         return self.render(request, "workflows/operating/reports.html", context)

@@ -27,10 +27,10 @@ from workflows.reading.visibility import Sight
 _MOST_NOTES = 5
 _PER_PAGE = 50
 _TONES = {
-    "good": "approved node_success run_success unblocked",
+    "good": "approved completed node_success run_success unblocked",
     "bad": "blocked rejected attempt_failed step_in_doubt node_failed node_rejected node_timed_out "
     "run_failed run_rejected run_timed_out",
-    "warn": "requested reminded escalated sent_back node_paused",
+    "warn": "requested assigned reminded escalated sent_back node_paused",
 }
 _TONE_OF = {kind: tone for tone, kinds in _TONES.items() for kind in kinds.split()}
 
@@ -178,6 +178,9 @@ class Row:
         if node.type == "approval":
             filled = display.decision_fields(self.progress.run.graph, node.name, result["data"])
             return [*map(_vote, result["decisions"]), *filled]
+        if node.type == "task":
+            filled = display.decision_fields(self.progress.run.graph, node.name, result["data"])
+            return [_vote({**result, "verdict": Verdict.COMPLETED}), *filled]
         value = display.value_of(_("Result"), result)
         return list(value.parts) or [value]
 
@@ -207,6 +210,7 @@ def _line(sight: Sight, entry: history.EntryView) -> dict[str, Any]:
         "for": _("On behalf of"),
         "from": _("From"),
         "to": _("To"),
+        "outcome": _("Outcome"),
         "result": _("Result"),
         "happened": _("Did it happen?"),
         "source": _("Source"),

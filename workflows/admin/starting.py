@@ -14,6 +14,7 @@ from workflows.admin.base import OperatorPage, allow
 from workflows.admin.editor import version_of
 from workflows.admin.forms import DataField, InputForm, OperatorForm, once
 from workflows.admin.pictures import WORDS, picture
+from workflows.authoring.uploads import Uploads
 from workflows.engine.commands.start import new_run, origin, start
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import WorkflowError
@@ -60,7 +61,8 @@ class TrialForm(OperatorForm):
         label=gettext_lazy("Results to suppose"),
         help_text=gettext_lazy(
             "Needed only if the path depends on them. As JSON or YAML, by node, such as "
-            "score: {risk: 7}. For a node that waits for several events, give the event's name."
+            "score: {risk: 7}. For a node that waits for several events, give the event's name; "
+            "for a task, its outcome; for a race, its winner."
         ),
     )
 
@@ -124,7 +126,7 @@ def try_input(page: OperatorPage, request: HttpRequest, definition: Definition) 
         try:
             columns = origin(graph, supposing.cleaned_data["requester"], **about.cleaned_data)
             # These changes are never written.
-            run = new_run(UnitOfWork(), graph, given.input, columns)
+            run = new_run(UnitOfWork(), graph, given.input, columns, Uploads())
         except WorkflowError as error:
             context["refusal"] = str(error)
         else:

@@ -146,7 +146,7 @@ class WaitAdmin(OperatorPage):
         until = ""
         if wait.deadline:
             until = format_html(str(_("ends {when}")), when=relative(wait.deadline))
-        if wait.is_late(clock.now()):
+        if wait.is_overdue:
             until = badge("timed_out", str(_("Overdue")))
         return two_lines(relative(wait.opened_at), until)
 

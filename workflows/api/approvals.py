@@ -4,30 +4,38 @@ The engine's one rule says who may decide. Its refusals name people, so these vi
 what the caller cannot see.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, Value
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import LessThan
 from rest_framework import serializers
 
+from workflows import clock
 from workflows.api.arguments import Arguments, Choice, Id, Many, Moment, Text, remark
-from workflows.api.base import Endpoint, Refusal, operation, refusal_of
+from workflows.api.base import Endpoint, Refusal, TakesFiles, operation, refusal_of
 from workflows.api.paging import Paged, Pager, page_of
 from workflows.approvals.requests import Request
 from workflows.approvals.rule import inbox
-from workflows.engine.commands import decisions
-from workflows.engine.commands.approvers import reassign
+from workflows.engine.commands import decisions, queues
+from workflows.engine.commands.approvers import add_approver, reassign
 from workflows.engine.core import locks, workers
 from workflows.graph import limits
 from workflows.models import Wait
 from workflows.models.approvals import Verdict
-from workflows.models.waits import WaitQuerySet, WaitStatus, address_of
+from workflows.models.waits import REQUEST_KINDS, WANTED_BY, WaitQuerySet, WaitStatus, address_of
 from workflows.people import directory, permissions
 from workflows.reading import requests, shapes, waits
 from workflows.reading.shapes import Shape, Values, texts, warning_field
 
-_VOTED = sorted(set(WaitStatus.values) - {WaitStatus.RECEIVED, WaitStatus.PASSED, WaitStatus.SET})
+_UNVOTED = {WaitStatus.RECEIVED, WaitStatus.PASSED, WaitStatus.SET, WaitStatus.COMPLETED}
+_VOTED = sorted(set(WaitStatus.values) - _UNVOTED)
+_NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # a cursor cannot hold a null
 
 
 class WaitsFilter(Paged):
@@ -36,11 +44,13 @@ class WaitsFilter(Paged):
     node = Text(220, required=False)
     opened_after = Moment(source="opened_at__gte", required=False)
     opened_before = Moment(source="opened_at__lt", required=False)
-    due_before = Moment(source="deadline__lt", required=False)
+    due_before = Moment(required=False, help_text="Or its deadline is.")
 
 
 class InboxFilter(WaitsFilter):
     search = Text(required=False, help_text="Words in the request's title, or in its run's.")
+    kind = Choice(REQUEST_KINDS, required=False)
+    order = Choice(["oldest", "due"], default="oldest", help_text="By due date, or else deadline.")
     decided = serializers.BooleanField(
         default=False, help_text="Instead, those that you have voted on, newest first."
     )
@@ -48,20 +58,31 @@ class InboxFilter(WaitsFilter):
 
 class Inbox(Endpoint):
     @operation("list_approvals", InboxFilter, page_of(shapes.ApprovalSummary))
-    def get(self, decided: bool, search: str = "", **query: Any) -> Any:
-        """List the requests that you can decide now, oldest first."""
+    def get(self, decided: bool, order: str, search: str = "", **query: Any) -> Any:
+        """List the requests that you can decide or complete now, oldest first."""
         viewer = self.viewer
         pager = Pager.take(self.request, query, "opened_at", "id", descending=decided)
         found = waits.decided_by(viewer) if decided else inbox(viewer.person)
-        found = waits.for_listing(found.filter(waits.searching(viewer, search, ["title"]), **query))
+        found = _filtered(found.filter(waits.searching(viewer, search, ["title"])), query)
+        if order == "due" and not decided:
+            pager = replace(pager, order=("wanted_at", *pager.order))
+            found = found.annotate(wanted_at=Coalesce(WANTED_BY, Value(clock.storable(_NEVER))))
         parts = _by_status(found) if decided else [found]
         return pager.page(parts, lambda rows: waits.own_views(viewer, rows))
 
 
+def _filtered(found: WaitQuerySet, query: dict[str, Any]) -> WaitQuerySet:
+    if due_before := query.pop("due_before", None):
+        found = found.filter(LessThan(WANTED_BY, due_before))
+    return waits.for_listing(found.filter(**query))
+
+
 def _by_status(voted: WaitQuerySet) -> list[WaitQuerySet]:
     """The index starts with the status. The counts rule out most rows without a look for a vote."""
-    voted = voted.approvals().exclude(~Q(status=WaitStatus.SENT_BACK), approvals=0, rejections=0)
-    return [voted.filter(status=each) for each in _VOTED]
+    uncounted = Q(status__in=(WaitStatus.SENT_BACK, WaitStatus.COMPLETED)) | Q(added__isnull=False)
+    voted = voted.exclude(~uncounted, approvals=0, rejections=0)
+    approvals = [voted.approvals().filter(status=each) for each in _VOTED]
+    return [*approvals, voted.filter(kind=Wait.Kind.TASK, status=WaitStatus.COMPLETED)]
 
 
 class WaitFilter(WaitsFilter):
@@ -78,7 +99,7 @@ class Waits(Endpoint):
         pager = Pager.take(self.request, query, "opened_at", "id")
         if "key" in query:
             query["address"] = address_of(key=query.pop("key"))
-        found = waits.for_listing(Wait.objects.filter(**query))
+        found = _filtered(Wait.objects.all(), query)
         parts = [found.filter(kind=each) for each in ([kind] if kind else Wait.Kind.values)]
         return pager.page(parts, lambda rows: waits.own_views(self.viewer, rows))
 
@@ -90,24 +111,38 @@ class OneApproval(Endpoint):
         return requests.request_view(*self.viewer.find_request(self.kwargs["id"]))
 
 
-class Decide(Endpoint):
-    def vote(self, verdict: Verdict, given: dict[str, Any]) -> requests.RequestView:
+class AboutARequest(Endpoint):
+    def act(self, command: Callable[..., Any], **given: Any) -> requests.RequestView:
         _sight, wait = self.viewer.find_in_run(self.kwargs["id"])
-        decisions.vote(wait, verdict, user=self.user, **given)
+        command(wait, user=self.user, **given)
         return requests.request_view(*self.viewer.find_request(wait))
 
 
-class Reject(Arguments):
+class Decide(AboutARequest, TakesFiles):
+    def vote(self, verdict: Verdict, given: dict[str, Any]) -> requests.RequestView:
+        return self.act(decisions.vote, verdict=verdict, **given)
+
+
+class Commented(Arguments):
     comment = remark()
 
 
-class Approve(Reject):
+class Reject(Commented):
+    data = Values(required=False, help_text="Values for the request's `rejection_fields`.")
+
+
+class Approve(Commented):
     data = Values(required=False, help_text="Values for the request's `fields`.")
     seen = Text(required=False, help_text="From the request as you read it.")
 
 
+class Complete(Approve):
+    outcome = Text(required=False, help_text="One of the request's `outcomes`.")
+
+
 class SendBack(Arguments):
-    comment = Text(limits.COMMENT, help_text="What the requester should change.")
+    comment = Text(limits.COMMENT, help_text="What should be changed.")
+    to = Text(required=False, help_text="One of its `send_back_to`. By default, the requester.")
 
 
 class ApproveRequest(Decide):
@@ -127,8 +162,49 @@ class RejectRequest(Decide):
 class SendRequestBack(Decide):
     @operation("send_back", SendBack, shapes.Approval, refusals=(404, 409))
     def post(self, **given: Any) -> Any:
-        """Return the run to its requester, where the node has `allow_send_back`."""
+        """Return the run to its requester, or to an earlier node."""
         return self.vote(Verdict.SENT_BACK, given)
+
+
+class CompleteTask(Decide):
+    @operation("complete", Complete, shapes.Approval, refusals=(404, 409))
+    def post(self, **given: Any) -> Any:
+        """Complete a task."""
+        return self.vote(Verdict.COMPLETED, given)
+
+
+class Nothing(Arguments):
+    pass
+
+
+class ClaimRequest(AboutARequest):
+    @operation("claim", Nothing, shapes.Approval, refusals=(404, 409))
+    def post(self) -> Any:
+        """Take a request out of everybody else's inbox."""
+        return self.act(queues.claim)
+
+
+class Released(Shape):
+    id = serializers.UUIDField()
+
+
+class ReleaseRequest(Endpoint):
+    @operation("release", Nothing, Released, refusals=(404, 409))
+    def post(self) -> Any:
+        """Give a claimed request back, as its holder or a holder of `reassign_approval`."""
+        _sight, wait = self.viewer.find_in_run(self.kwargs["id"], or_holder_of="reassign_approval")
+        return queues.release(wait, user=self.user)
+
+
+class Addition(Commented):
+    person = Text(directory.LONGEST_NAME, help_text="A username, or an account's address.")
+
+
+class AddApprover(AboutARequest):
+    @operation("add_approver", Addition, shapes.Approval, refusals=(404, 409))
+    def post(self, **given: Any) -> Any:
+        """Require somebody's yes as well as the quorum, where the node has `allow_add_approver`."""
+        return self.act(add_approver, **given)
 
 
 class Reassign(Arguments):
@@ -154,7 +230,7 @@ class ReassignRequest(Endpoint):
         return SimpleNamespace(id=wait.id, approvers=names, warning=workers.missing_worker())
 
 
-class Bulk(Reject):
+class Bulk(Commented):
     decision = Choice(["approve", "reject"])
     ids = Many(Id())
 

@@ -30,6 +30,8 @@ from workflows.api import bodies
 from workflows.api.arguments import Arguments
 from workflows.db.transactions import is_contention
 from workflows.exceptions import DefinitionError, InvalidInput, NotAllowed, NotFound, WorkflowError
+from workflows.pages.downloads import attachment
+from workflows.reading.files import Download
 from workflows.reading.shapes import Shape, render
 from workflows.reading.visibility import Viewer
 
@@ -115,7 +117,7 @@ class IsActive(BasePermission):
 
 class Endpoint(APIView):
     permission_classes = [IsActive]
-    parser_classes = [bodies.Parser]
+    parser_classes: list[Any] = [bodies.Parser]
     renderer_classes = [bodies.Renderer]
     content_negotiation_class = bodies.AlwaysJSON
     versioning_class = None
@@ -149,6 +151,10 @@ class Endpoint(APIView):
         return super().finalize_response(request, response, *args, **kwargs)
 
 
+class TakesFiles(Endpoint):
+    parser_classes = [bodies.Parser, bodies.FilesParser]
+
+
 @dataclass(frozen=True)
 class operation:
     """Declares a view's method once, for both checking a request and describing it in OpenAPI.
@@ -162,6 +168,7 @@ class operation:
     gives: type[Shape] | None = None
     status: int = 200
     refusals: tuple[int, ...] = ()  # besides 400, 401 and 403
+    gives_file: bool = False
 
     def __call__(self, method: Callable[..., Any]) -> Callable[..., HttpResponseBase]:
         @wraps(method)
@@ -171,6 +178,8 @@ class operation:
                 posted = request.method == "POST"
                 arguments = self.takes.read(request.data if posted else _query(request, self.takes))
             answer = method(view, **arguments)
+            if isinstance(answer, Download):
+                return attachment(answer)
             return Response(render(self.gives, answer) if self.gives else None, self.status)
 
         handle.operation = self  # type: ignore[attr-defined]

@@ -12,7 +12,7 @@ from workflows.engine.commands.definitions import publish
 from workflows.graph.values import vet_text
 from workflows.people import permissions
 from workflows.reading import catalogue
-from workflows.reading.shapes import FormField, Shape, Value, Values
+from workflows.reading.shapes import FormField, Shape, Value, Values, texts
 
 
 class DefinitionSummary(Shape):
@@ -27,6 +27,7 @@ class Definition(DefinitionSummary):
     input = FormField(many=True, allow_null=True, help_text="Null: any JSON object.")
     subject = serializers.CharField(allow_null=True, help_text="The model that a run is about.")
     can_start = serializers.BooleanField()
+    warnings = texts(required=False, help_text="What is allowed in its document, but seldom meant.")
     document = Values(
         required=False, allow_null=False, help_text="For those who may read or publish definitions."
     )
@@ -42,6 +43,7 @@ class Document(Arguments):
     subject = Values(required=False)
     starters = Value(required=False)
     on_end = Text(required=False, allow_null=True)
+    resubmit_within = Value(required=False)
     nodes = Values(allow_null=False)
 
     @classmethod

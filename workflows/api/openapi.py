@@ -72,6 +72,9 @@ class _Inspector(AutoSchema):
     def get_request_serializer(self) -> Any:
         return self._operation.takes if self.method == "POST" else None
 
+    def map_parsers(self) -> list[Any]:
+        return ["application/json"]  # a multipart body's parts depend on the workflow
+
     def get_override_parameters(self) -> list[Any]:
         found: list[Any] = [_KEY] if self._operation.id == "start_run" else []
         if "{id}" in self.path:
@@ -84,8 +87,13 @@ class _Inspector(AutoSchema):
         declared = self._operation
         statuses = {400, 401, 403, 429, *declared.refusals}
         statuses |= set() if self.method == "GET" else {415, 503}
+        done: Any = {declared.status: OpenApiResponse(declared.gives, "Done.")}
+        if declared.gives_file:
+            done = {
+                (200, "application/octet-stream"): OpenApiResponse(OpenApiTypes.BINARY, "The file.")
+            }
         return {
-            declared.status: OpenApiResponse(declared.gives, "Done."),
+            **done,
             **{each: OpenApiResponse(Refusal, _REFUSALS[each]) for each in sorted(statuses)},
         }
 

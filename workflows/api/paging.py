@@ -56,7 +56,7 @@ class Pager:
     ) -> SimpleNamespace:
         """A page of the union of ``parts``. Each is read by its own index, which no database
         manages for the same conditions joined by OR."""
-        backwards, place = self._read(parts[0].model)
+        backwards, place = self._read(parts[0])
         falling = backwards != self.descending
         order = [f"-{name}" if falling else name for name in self.order]
         beyond = self._beyond(place, "lt" if falling else "gt")
@@ -93,19 +93,24 @@ class Pager:
         cursor = urlsafe_b64encode(text.encode()).decode().rstrip("=")
         return replace_query_param(self.request.build_absolute_uri(), "cursor", cursor)
 
-    def _read(self, model: Any) -> tuple[bool, list[Any]]:
+    def _read(self, rows: QuerySet[Any]) -> tuple[bool, list[Any]]:
         if self.cursor is None:
             return False, []
         try:
             backwards, *texts = json.loads(urlsafe_b64decode(f"{self.cursor}=="))
             place = [
-                model._meta.get_field(name).to_python(vet_text(text, name))
+                _field(rows, name).to_python(vet_text(text, name))
                 for name, text in zip(self.order if texts else (), texts, strict=True)
             ]
             return bool(backwards), [_storable(value) for value in place]
         except (ValueError, TypeError, RecursionError, ValidationError, InvalidInput):
             message = _('This is not a cursor of this list. Follow "next" or "previous".')
             raise InvalidInput(message, fields={"cursor": [message]}) from None
+
+
+def _field(rows: QuerySet[Any], name: str) -> Any:
+    worked_out = rows.query.annotations.get(name)
+    return worked_out.output_field if worked_out else rows.model._meta.get_field(name)
 
 
 def _storable(value: Any) -> Any:

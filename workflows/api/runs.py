@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from workflows.api.arguments import Arguments, Choice, Flag, Key, Moment, Text, remark
-from workflows.api.base import Endpoint, operation
+from workflows.api.base import Endpoint, TakesFiles, operation
 from workflows.api.paging import Paged, Pager, page_of
 from workflows.engine.commands import repairs
 from workflows.engine.commands.runs import cancel, comment, resubmit
@@ -49,7 +49,7 @@ class Start(Arguments):
     subject = Key(255, required=False, allow_null=True, help_text="The object's primary key.")
 
 
-class Runs(Endpoint):
+class Runs(TakesFiles):
     @operation("list_runs", RunFilter, page_of(shapes.RunSummary))
     def get(self, status: tuple[str, ...] = (), **query: Any) -> Any:
         """List the runs that you may see, newest first."""
@@ -166,7 +166,7 @@ class Resubmit(Arguments):
     input = Values(required=False, help_text="Replaces the run's input.")
 
 
-class ResubmitRun(AboutARun):
+class ResubmitRun(AboutARun, TakesFiles):
     @operation("resubmit_run", Resubmit, Receipt, refusals=(404, 409))
     def post(self, **given: Any) -> Any:
         """Resubmit a run that was sent back, as its requester or a holder of `resubmit_run`."""

@@ -17,11 +17,10 @@ from django.db.models.sql.where import AND
 from workflows.db.bounds import RowByRow, from_last_join, ignores_limits, union_of
 from workflows.models import Approver, Wait
 from workflows.models.approvals import ApproverQuerySet
-from workflows.models.waits import WaitQuerySet
+from workflows.models.waits import BY_DUE, WaitQuerySet
 
 OLDEST_FIRST = ("opened_at", "id")
 NEWEST_FIRST = ("-opened_at", "-id")
-BY_DEADLINE = (F("deadline").asc(nulls_last=True), "opened_at", "id")
 
 FEW = 200  # so few requests are quicker to sort than to walk
 MOST_WALKED = 20  # principals, each of which lengthens the query
@@ -58,7 +57,7 @@ class Inbox(WaitQuerySet):
             return False
         if any(_tests(each, "id") or _tests(each, "run") for each in self._filters()):
             return False  # their own indexes are quicker
-        is_indexed = query.order_by in (OLDEST_FIRST, NEWEST_FIRST, BY_DEADLINE)
+        is_indexed = query.order_by in (OLDEST_FIRST, NEWEST_FIRST, BY_DUE)
         return is_indexed and query.standard_ordering and not query.extra_order_by
 
     def _filters(self) -> list[Any]:
@@ -104,7 +103,7 @@ class Inbox(WaitQuerySet):
         stretches = [asked]
         if self.query.order_by == NEWEST_FIRST:
             order = [f"-{name}" for name in order]
-        elif self.query.order_by == BY_DEADLINE:
+        elif self.query.order_by == BY_DUE:
             order = ["asked__deadline", *order]
             # Only PostgreSQL's indexes put nulls last.
             stretches = [asked & Q(asked__deadline__isnull=each) for each in (False, True)]

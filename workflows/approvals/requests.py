@@ -1,4 +1,4 @@
-"""An approval request with all that its rules need, and the count of who can still vote."""
+"""The request of an approval or a task, with all that its rules need, and who can still vote."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -56,11 +56,12 @@ class Request:
 
     @property
     def _has_votes(self) -> bool:
-        return bool(self.wait.approvals or self.wait.rejections or not self.wait.is_open)
+        wait = self.wait
+        return bool(wait.approvals or wait.rejections or wait.added or not wait.is_open)
 
     @property
-    def node(self) -> schema.Approval:
-        return self.run.graph.approvals[node_of(self.wait.node)]
+    def node(self) -> schema.Asking:
+        return self.run.graph.asking[node_of(self.wait.node)]
 
     @property
     def named(self) -> list[Principal]:
@@ -73,6 +74,35 @@ class Request:
 
     def names(self, person: Person) -> bool:
         return not self.roles[Role.APPROVER].keys().isdisjoint(person.principals)
+
+    def require(self, key: Principal, name: str) -> bool:
+        """Add somebody whose yes is needed too. Returns whether a row has to be stored for them.
+
+        Such a *guest* is named only so that they are asked. That gives them no part in the quorum.
+        """
+        is_guest = self.add(key, Role.APPROVER)
+        self.wait.added = {**(self.wait.added or {}), key: {"name": name, "is_guest": is_guest}}
+        return is_guest
+
+    def is_regular(self, person: Person) -> bool:
+        """Whether their vote counts towards the quorum."""
+        entry = (self.wait.added or {}).get(person.key)
+        own = person.principals - {person.key} if entry and entry["is_guest"] else person.principals
+        return not self.roles[Role.APPROVER].keys().isdisjoint(own)
+
+    def regular(self, people: list[Person]) -> list[Person]:
+        return list(filter(self.is_regular, people)) if self.wait.added else people
+
+    @property
+    def still_required(self) -> dict[str, str]:
+        """By key, the names of those who were added and have yet to say yes."""
+        yeses = {d.voter for d in self.decisions if d.verdict == Decision.Verdict.APPROVED}
+        added = self.wait.added or {}
+        return {key: entry["name"] for key, entry in added.items() if key not in yeses}
+
+    def unable_to_add_their_yes(self, voters: list[Person]) -> dict[str, str]:
+        able = {person.key for person in voters}
+        return {key: name for key, name in self.still_required.items() if key not in able}
 
     def bar(self, person: Person) -> Role | None:
         """The role that keeps this person from deciding, if any."""
@@ -127,15 +157,17 @@ class Request:
 
     def settlement(self) -> str | None:
         """The status with which the votes so far close the request, if they do."""
-        wait = self.wait
+        wait, last = self.wait, self.decisions[-1]
         quorum = wait.quorum or 1
-        if wait.approvals >= quorum:
-            return Wait.Status.APPROVED
-        if self.decisions[-1].verdict == Decision.Verdict.REJECTED and (
-            self.node.veto or wait.approvals + len(self.still_to_vote(Directory())) < quorum
-        ):
+        if last.verdict == Decision.Verdict.COMPLETED:
+            return Wait.Status.COMPLETED
+        if last.verdict == Decision.Verdict.APPROVED:
+            is_approved = wait.approvals >= quorum and not self.still_required
+            return Wait.Status.APPROVED if is_approved else None
+        if self.node.veto or last.voter in self.still_required:
             return Wait.Status.REJECTED
-        return None
+        left = len(self.regular(self.still_to_vote(Directory())))
+        return Wait.Status.REJECTED if wait.approvals + left < quorum else None
 
 
 def fingerprint(wait: Wait) -> str:

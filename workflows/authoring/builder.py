@@ -1,7 +1,7 @@
 """Writes a workflow's document in Python. The one validator checks it, like any other."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 from uuid import NAMESPACE_OID, uuid5
 
 from django.apps import apps
@@ -24,8 +24,8 @@ class NodeRef:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def __getitem__(self, outcome: str) -> str:
-        return f"{self.name}:{outcome}"
+    def __getitem__(self, outcome: "str | NodeRef") -> str:
+        return f"{self.name}:{_data(outcome)}"
 
     @property
     def success(self) -> str:
@@ -64,6 +64,7 @@ class NodeOptions(Edges, total=False):
 class Repeatable(NodeOptions, total=False):
     for_each: str
     max_parallel: int
+    keep_going: bool
 
 
 class StepOptions(Repeatable, total=False):
@@ -78,19 +79,31 @@ class StepOptions(Repeatable, total=False):
     redo: bool
 
 
-class ApprovalOptions(Repeatable, total=False):
+class RequestOptions(Repeatable, total=False):
     description: str
-    quorum: int | Literal["all"]
-    veto: bool
-    allow_requester: bool
     exclude: People
-    distinct_from: Nodes
     fields: Fields
-    allow_send_back: bool
     timeout: Duration
+    due: Duration
     remind_every: Duration
     escalate_after: Duration
     escalate_to: People
+
+
+class ApprovalOptions(RequestOptions, total=False):
+    quorum: int | str
+    veto: bool
+    allow_requester: bool
+    distinct_from: Nodes
+    rejection_fields: Fields
+    allow_send_back: bool
+    send_back_to: Nodes
+    allow_add_approver: bool
+
+
+class TaskOptions(RequestOptions, total=False):
+    outcomes: Sequence[str]
+    redo: bool
 
 
 class EventOptions(NodeOptions, total=False):
@@ -106,6 +119,14 @@ class TimerOptions(NodeOptions, total=False):
 
 class ChildOptions(Repeatable, total=False):
     input: Mapping[str, str]
+    repeat_until: str
+    max_repeats: int
+
+
+class RaceOptions(TypedDict, total=False):
+    title: str
+    need: int
+    tolerate: Ending | Sequence[Ending]
 
 
 class StepRef(NodeRef):
@@ -144,13 +165,15 @@ class Workflow:
         input: Fields | None = None,
         subject: Mapping[str, type[Model] | str | Sequence[str]] | None = None,
         starters: People = (),
+        resubmit_within: Duration | None = None,
     ) -> None:
         # Once Django has started, a test may define a name again.
         if name in registry.workflows and not apps.ready:
             raise DefinitionError([Problem(("name",), f'"{name}" is defined twice. Rename one.')])
         self.name = name
         header = {"name": name, "title": title, "description": description, "input": input}
-        self._header = _data({**header, "subject": subject, "starters": starters})
+        more = {"subject": subject, "starters": starters, "resubmit_within": resubmit_within}
+        self._header = _data({**header, **more})
         self._nodes: dict[str, dict[str, Any]] = {}
         self._problems: list[Problem] = []
         self._graph: Graph | None = None
@@ -173,6 +196,14 @@ class Workflow:
     ) -> NodeRef:
         """Wait for people to say yes."""
         return self._add("approval", name, {"approvers": approvers, **options})
+
+    def task(self, name: str, *, assignees: People, **options: Unpack[TaskOptions]) -> NodeRef:
+        """Wait for a person to do something. ``node["refer"]`` is the edge of an outcome."""
+        return self._add("task", name, {"assignees": assignees, **options})
+
+    def race(self, name: str, *, between: Nodes, **options: Unpack[RaceOptions]) -> NodeRef:
+        """Go on once the first of these nodes succeeds. ``node["name"]`` is that winner's edge."""
+        return self._add("race", name, {"between": between, **options})
 
     def event(
         self, name: str, *, event: str | Sequence[str], **options: Unpack[EventOptions]

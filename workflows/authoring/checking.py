@@ -6,9 +6,10 @@ from typing import Any
 from workflows.authoring import fields, registry, subjects
 from workflows.exceptions import Problem
 from workflows.graph import validation
-from workflows.graph.schema import Approval, Step
+from workflows.graph.schema import Asking, Step
 from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
+from workflows.graph.validation.options import forms_of
 
 
 def check(document: Any, *extra: Callable[[Graph], Iterable[Problem]]) -> Graph:
@@ -22,7 +23,7 @@ def _handlers(graph: Graph) -> Iterator[Problem]:
         if isinstance(node, Step):
             options = ("handler", "resume", "compensate")
             named += [(("nodes", name, option), getattr(node, option)) for option in options]
-        elif isinstance(node, Approval):
+        elif isinstance(node, Asking):
             named += [(("nodes", name), handler) for handler in node.calls]
     missing = [(path, name) for path, name in named if name and name not in registry.handlers]
     for count, (path, handler) in enumerate(missing):
@@ -32,6 +33,5 @@ def _handlers(graph: Graph) -> Iterator[Problem]:
 
 
 def _fields(graph: Graph) -> Iterator[Problem]:
-    yield from fields.problems(graph.header.input or {}, ("input",))
-    for name, node in graph.approvals.items():
-        yield from fields.problems(node.fields, ("nodes", name, "fields"))
+    for path, declared in forms_of(graph):
+        yield from fields.problems(declared, path)

@@ -6,7 +6,9 @@ from decimal import Decimal
 from typing import Any
 
 from django import forms
+from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
+from django.core.files import File
 from django.core.serializers.json import DjangoJSONEncoder
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.utils import timezone
@@ -14,7 +16,12 @@ from django.utils.html import escape, format_html
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
+from workflows import conf
+from workflows.authoring.uploads import NO_STORAGE, Uploads
+from workflows.authoring.widgets import FileField, UserField
 from workflows.exceptions import InvalidInput, Problem
+from workflows.graph import limits
+from workflows.graph.references import Account, StoredFile
 from workflows.graph.schema import FieldType, FormField
 from workflows.graph.spelling import suggest
 from workflows.graph.values import vet
@@ -27,6 +34,7 @@ _ACCEPTS: dict[str, Any] = {
     "boolean": bool,
     "date": date,
     "datetime": date,
+    "user": Account,
 }
 _TYPES: dict[type, FieldType] = {
     str: "text",
@@ -61,6 +69,18 @@ class _DateTimeField(forms.DateTimeField):
             return value.replace(tzinfo=None)
 
 
+class _LinesField(forms.CharField):
+    def to_python(self, value: Any) -> str:
+        return (super().to_python(value) or "").replace("\r\n", "\n")  # which browsers send
+
+
+class _ChoicesField(forms.MultipleChoiceField):
+    def to_python(self, value: Any) -> list[str]:
+        return list(
+            dict.fromkeys(super().to_python([value] if isinstance(value, str) else value) or ())
+        )
+
+
 def label_of(name: str, field: FormField | None = None) -> str:
     return (field and field.label) or str(capfirst(name.replace("_", " ")))
 
@@ -91,6 +111,15 @@ def _make(field: FormField, options: dict[str, Any]) -> forms.Field:
         case "datetime":
             picker = forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
             return _DateTimeField(input_formats=["%Y-%m-%d %H:%M"], widget=picker, **options)
+        case "file":
+            return FileField(field, **options)
+        case "user":
+            return UserField(field, **options)
+        case "text" if field.multiline:
+            return _LinesField(widget=forms.Textarea({"rows": 6}), **options)
+        case "choice" if field.multiple:
+            boxes = forms.CheckboxSelectMultiple
+            return _ChoicesField(choices=[(c, c) for c in field.choices], widget=boxes, **options)
         case "choice":
             choices = [("", "—"), *((each, each) for each in field.choices)]
             return forms.ChoiceField(choices=choices, **options)
@@ -115,8 +144,10 @@ class FieldsForm(forms.Form):
         declared: Mapping[str, FormField] | None,
         values: Mapping[str, Any] | None,
         data: Mapping[str, Any] | None = None,
+        files: Any = None,
     ) -> None:
-        super().__init__(data, initial={k: v for k, v in (values or {}).items() if v is not None})
+        initial = {name: value for name, value in (values or {}).items() if value is not None}
+        super().__init__(data, files if data is not None or files else None, initial=initial)
         if declared is None:  # any object is allowed, so offer the values that it has
             declared = {
                 name: FormField(type=_TYPES.get(type(value), "json"), required=False)
@@ -126,6 +157,8 @@ class FieldsForm(forms.Form):
         for name, field in self.fields.items():
             if isinstance(field, forms.JSONField):
                 field.encoder = DjangoJSONEncoder
+            elif isinstance(field, FileField):
+                field.offer(self.initial.get(name))
             elif isinstance(field, forms.DateTimeField):
                 zone = _("Time zone: %s.") % timezone.get_current_timezone_name()
                 field.help_text = format_html("{} {}", field.help_text, zone)
@@ -136,6 +169,8 @@ class FieldsForm(forms.Form):
         # A widget drops seconds, types and line endings. What was not edited stays as it was.
         for name in self.cleaned_data.keys() & self.initial.keys():
             field, typed = self.fields[name], str(self[name].data or "")
+            if isinstance(field, FileField):
+                continue
             shown = field.widget.format_value(field.prepare_value(self.initial[name]))
             if isinstance(shown, str) and shown.splitlines() == typed.splitlines():
                 self.cleaned_data[name] = self.initial[name]
@@ -146,11 +181,23 @@ def _is_long(text: str) -> bool:
     return len(text) > 60 or "\n" in text
 
 
-def clean(fields: Mapping[str, FormField] | None, data: Any, what: str) -> dict[str, Any]:
+def has_uploads(data: Any) -> bool:
+    values = data.values() if isinstance(data, Mapping) else ()
+    return any(isinstance(each, File) for value in values for each in _listed(value))
+
+
+def clean(
+    fields: Mapping[str, FormField] | None, data: Any, what: str, uploads: Uploads | None = None
+) -> dict[str, Any]:
     """Typed values for the declared fields; with none declared, any JSON object.
 
+    Without ``uploads``, the values come from the run itself, and so do their files.
     Raises ``InvalidInput``, naming each field at fault.
     """
+    files = {}
+    if fields and isinstance(data, Mapping):
+        data = {name: _account(value) for name, value in data.items()}
+        files = {name: data.pop(name, None) for name, f in fields.items() if f.type == "file"}
     data = {} if data is None else vet(data, what)
     if not isinstance(data, dict):
         raise InvalidInput(_("%(what)s must be an object of named values.") % {"what": what})
@@ -163,7 +210,10 @@ def clean(fields: Mapping[str, FormField] | None, data: Any, what: str) -> dict[
     }
     for name, field in fields.items():
         try:
-            cleaned[name] = _clean(name, field, data.get(name))
+            if field.type == "file":
+                cleaned[name] = _clean_files(name, field, files.get(name), uploads)
+            else:
+                cleaned[name] = _clean(name, field, data.get(name))
         except ValidationError as error:
             errors[name] = error.messages
     if errors:
@@ -173,21 +223,51 @@ def clean(fields: Mapping[str, FormField] | None, data: Any, what: str) -> dict[
     return cleaned
 
 
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _account(value: Any) -> Any:
+    is_user = isinstance(value, get_user_model())
+    return Account(str(value.pk), str(value.get_username())) if is_user else value
+
+
+def _clean_files(name: str, field: FormField, value: Any, uploads: Uploads | None) -> Any:
+    given = [_file(each, uploads) for each in _listed(value)[: limits.FILES + 1]]
+    form_field(name, field).clean(given)
+    stored = [uploads.take(f) if uploads and isinstance(f, File) else f for f in given]
+    return stored if field.multiple else next(iter(stored), None)
+
+
+def _file(value: Any, uploads: Uploads | None) -> Any:
+    if isinstance(value, File if uploads else StoredFile):
+        return value
+    named = vars(value) if isinstance(value, StoredFile) else value
+    if uploads and isinstance(named, Mapping) and (found := uploads.find(named.get("id"))):
+        return found
+    raise ValidationError(_("Expected an upload, or a file that is already in this run."))
+
+
 def _clean(name: str, field: FormField, value: Any) -> Any:
     if value is None or (value == "" and field.type not in _TEXT):
         value = field.default
     if field.type == "json" and value is not None:
         return value
     # A form field would turn a list, or true, into text without a word.
-    accepted = isinstance(value, str | _ACCEPTS.get(field.type, str) | None)
-    if not accepted or (isinstance(value, bool) and field.type != "boolean"):
-        message = _("Expected %(type)s, but got %(other)s.")
-        raise ValidationError(message % {"type": field.type, "other": type(value).__name__})
+    if isinstance(value, Account) and field.type == "text":
+        value = value.username
+    for each in _listed(value) if field.multiple else [value]:
+        accepted = isinstance(each, str | _ACCEPTS.get(field.type, str) | None)
+        if not accepted or (isinstance(each, bool) and field.type != "boolean"):
+            message = _("Expected %(type)s, but got %(other)s.")
+            raise ValidationError(message % {"type": field.type, "other": type(each).__name__})
     return form_field(name, field).clean(value)
 
 
 def problems(fields: Mapping[str, FormField], path: tuple[str, ...]) -> Iterator[Problem]:
     for name, field in fields.items():
+        if field.type == "file" and not conf.option("STORAGE"):
+            yield Problem((*path, name), NO_STORAGE)
         if (field.min, field.max) != (None, None) and field.type not in _TEXT + _ORDERED:
             yield Problem((*path, name), f"a {field.type} field has no `min` or `max`.")
             continue
@@ -197,7 +277,7 @@ def problems(fields: Mapping[str, FormField], path: tuple[str, ...]) -> Iterator
             yield Problem((*path, name), f"`min` and `max` do not suit a {field.type} field.")
             continue
         try:
-            if field.default is not None:
+            if field.default is not None and field.type not in ("file", "user"):
                 _clean(name, field, None)
         except ValidationError as error:
             yield Problem((*path, name, "default"), " ".join(error.messages))

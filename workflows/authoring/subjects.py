@@ -54,14 +54,17 @@ class Copy:
     def has_file_overwritten_in(self, other: "Copy") -> bool:
         """Whether a file has other content under the same name."""
         old, new = self.values or {}, other.values or {}
-        files = (
-            name for name in self.changed_fields(other) if isinstance(self.keys.get(name), dict)
-        )
-        return any(old.get(name) == new.get(name) for name in files)
+        changed = (name for name in self.changed_fields(other) if name in self.files)
+        return any(old.get(name) == new.get(name) for name in changed)
 
     @property
     def digest(self) -> str:
         return digest(self.values and {name: self._identity(name) for name in self.values})
+
+    @property
+    def files(self) -> list[str]:
+        """The fields that hold a file."""
+        return [name for name, key in self.keys.items() if isinstance(key, dict)]
 
     @property
     def accounts(self) -> dict[str, str]:

@@ -11,21 +11,27 @@ from workflows.checks.options import is_readable
 from workflows.db.statements import database
 from workflows.engine.commands.definitions import graph_in_code
 from workflows.exceptions import DefinitionError
-from workflows.graph.validation import family_problems
+from workflows.graph.validation import family_problems, warnings
 from workflows.models import Definition
 
 
 def workflows_are_valid(**kwargs: Any) -> list[CheckMessage]:
     found: list[CheckMessage] = []
     for name, workflow in registry.workflows.items():
+        doubts = []
         try:
             problems = family_problems(workflow.graph, graph_in_code)
+            doubts = warnings(workflow.graph)
         except DefinitionError as error:
             problems = error.problems
         hint = "Correct it in the workflows.py that defines it."
         found += [
             Error(f'The workflow "{name}" is not valid: {each}', hint=hint, id="workflows.E030")
             for each in problems
+        ]
+        found += [
+            Warning(f'In the workflow "{name}", {each}', hint=hint, id="workflows.W032")
+            for each in doubts
         ]
     return found
 

@@ -13,7 +13,7 @@ from standardwebhooks import Webhook
 from urllib3.exceptions import LocationParseError
 from urllib3.util import Url, parse_url
 
-from workflows import conf
+from workflows import calendars, conf
 from workflows.graph import durations, limits
 from workflows.graph.spelling import suggest
 from workflows.notifications.happenings import KINDS, TO_APPROVERS, TO_OPERATORS, TO_REQUESTER
@@ -173,6 +173,21 @@ def _subjects(place: str, value: Any) -> Iterator[CheckMessage]:
             yield Error(f'{place} names no model with "{label}".', hint=hint, id="workflows.E014")
 
 
+def _calendar(place: str, value: Any) -> Iterator[CheckMessage]:
+    try:
+        if not callable(given := calendars.configured()):
+            calendars.Calendar.read(given)
+    except (ValueError, ImportError, TypeError) as error:
+        yield Error(f"{place} is not a calendar.", hint=str(error), id="workflows.E021")
+
+
+def _storage(place: str, value: Any) -> Iterator[CheckMessage]:
+    known = [name for name in settings.STORAGES if name != "staticfiles"]
+    if value is not None and value not in known:
+        hint = f"Name a storage whose files are not served to the public. {suggest(value, known)}"
+        yield Error(f"{place} names none of STORAGES.", hint=hint, id="workflows.E022")
+
+
 def _sources(place: str, value: Any) -> Iterator[CheckMessage]:
     from workflows.api import sources  # loads DRF, which reads the host's settings
 
@@ -201,6 +216,8 @@ RULES: dict[str, Rule] = {
     "KEEP_EVENTS": partial(_duration, least=1),
     "LINK_LIFETIME": partial(_duration, least=1),
     "SUBJECTS": _subjects,
+    "CALENDAR": _calendar,
+    "STORAGE": _storage,
     "SITE_URL": site_url,
     "MAIL": mail,
     "OPERATORS": operators,

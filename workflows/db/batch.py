@@ -21,6 +21,7 @@ _RUN_PROGRESS = (
 _WAIT_PROGRESS = (
     *("status", "closed_at", "closed_by", "result", "approvals", "rejections"),
     *("shortfall", "recount_at", "remind_at", "escalate_at", "revision"),
+    *("quorum", "claimed_by", "claimed_by_name", "added"),
 )
 _MOST_RETIRED = 10_000  # in one statement
 

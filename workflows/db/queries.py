@@ -107,7 +107,7 @@ def lock_requests(ids: Collection[UUID | None]) -> tuple[list[Run], list[Wait], 
     locked, found, named = fetch_all(
         [
             runs.query(f"{roots[0]} ORDER BY id", roots[1], "wait"),
-            waits.query(f"{where} AND kind = 'approval'", params),
+            waits.query(f"{where} AND kind IN ('approval', 'task')", params),
             approvers.query(*approvers.among("wait_id", ids)),
         ]
     )

@@ -15,6 +15,7 @@ from unicodedata import east_asian_width
 
 from workflows.graph import layout
 from workflows.graph.layout import Link
+from workflows.graph.schema import Node
 from workflows.graph.structure import Graph
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -24,11 +25,13 @@ _MARGIN, _HEADING, _GAP, _PADDING, _SYMBOL = 12, 24, 40, 10, 22
 _NAME, _SMALL = 13, 11  # font sizes
 _WIDEST_NAME, _WIDEST_OUTCOME = 220, 120
 _LINE, _INK, _QUIET = "#7d8790", "#1f2328", "#4d565f"
-_LABELS = {"wave": "Wave %s", "for_each": "for each"}
+_LABELS = {"wave": "Wave %s", "for_each": "for each", "repeat_until": "repeats"}
 
 _SHAPES = {
     "step": '["%s"]',
     "approval": '(["%s"])',
+    "task": '[/"%s"/]',
+    "race": '{{"%s"}}',
     "event": '>"%s"]',
     "timer": '(("%s"))',
     "choice": '{"%s"}',
@@ -127,7 +130,7 @@ class _Picture:
     def text(self, slot: int) -> tuple[str, str]:
         name, mark = self.names[slot], self.marks[slot]
         node = self.graph.nodes[name]
-        count = mark.count or (self.say("for_each") if getattr(node, "for_each", None) else "")
+        count = mark.count or (self.say(option) if (option := _repeated_by(node)) else "")
         details = (self.say(node.type), mark.status and self.say(mark.status), count)
         first = shorten(name, _NAME, _WIDEST_NAME)
         if self.compact and count:
@@ -204,7 +207,7 @@ class _Picture:
             self.height // 2,
         )
         x = _PADDING + (_SYMBOL if mark.status else 0)
-        corner = min(half, 18) if name in self.graph.approvals else 4
+        corner = min(half, 18) if name in self.graph.asking else 4
         dashes = ' stroke-dasharray="4 3"' if mark.status in ("skipped", "cancelled") else ""
         body = (
             f"<title>{escape(name)}: {escape(second)}</title>"
@@ -231,13 +234,17 @@ class _Picture:
 def mermaid(graph: Graph) -> str:
     lines, number = ["flowchart LR"], graph.position
     for name, node in graph.nodes.items():
-        label = f"{name} (for each)" if getattr(node, "for_each", None) else name
+        label = f"{name} ({_LABELS[option]})" if (option := _repeated_by(node)) else name
         lines.append(f"n{number[name]}{_SHAPES[node.type] % _literal(label)}")
     for edge in graph.edges:
         arrow = "-.->" if edge.handling else "-->"
         label = f'|"{_literal(edge.outcome)}"|' if edge.outcome else ""
         lines.append(f"n{number[edge.parent]} {arrow}{label} n{number[edge.child]}")
     return "\n    ".join(lines) + "\n"
+
+
+def _repeated_by(node: Node) -> str | None:
+    return next((each for each in ("for_each", "repeat_until") if getattr(node, each, None)), None)
 
 
 def _literal(text: str) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from datetime import datetime
+from typing import Any, Literal, Protocol
 
 from workflows.graph.statuses import BAD_ENDINGS, Status
 from workflows.graph.structure import Edge, Graph
@@ -20,6 +21,10 @@ class Ending(Protocol):
     def status(self) -> str: ...
     @property
     def outcome(self) -> str | None: ...  # the case that was picked, or the event that came
+    @property
+    def result(self) -> Any: ...  # of a race: its winners
+    @property
+    def ended_at(self) -> datetime | None: ...
     @property
     def wave(self) -> int | None: ...
     @property
@@ -56,11 +61,14 @@ class Planner:
         for edge in self.graph.edges_out[name]:
             if edge.child in told or not self.undecided(edge.child):
                 continue
-            due = self._skips_at_once(edge) or self._parents_ended(edge.child)
+            is_race = edge.option == "between"
+            due = is_race or self._skips_at_once(edge) or self._parents_ended(edge.child)
             if due and (verdict := self.decide(edge.child)):
                 yield verdict
 
     def decide(self, name: str) -> NextMove | None:
+        if name in self.graph.races:
+            return self._decide_race(name)
         edges = self.graph.edges_in[name]
         for edge in edges:
             if cause := self._skips_at_once(edge):
@@ -76,7 +84,24 @@ class Planner:
         after = sum(edge.option == "after" for edge in taken)
         if after < len(node.after) or (node.merge and after == len(taken)):
             return NextMove(name, "skip")
-        endings = (self.ending(edge.parent) for edge in taken)
+        return self._start(name, taken)
+
+    def _decide_race(self, name: str) -> NextMove | None:
+        """It starts once it is won, or is lost through a bad ending, which it then takes on."""
+        edges, need = self.graph.edges_in[name], self.graph.races[name].need
+        won = [edge for edge in edges if self.is_taken(edge)]
+        if len(won) >= need:
+            return self._start(name, won)
+        if len(won) + sum(self.ending(edge.parent) is None for edge in edges) >= need:
+            return None
+        if cause := next(filter(None, map(self._broken, edges)), None):
+            return NextMove(name, "skip", cause=cause)
+        if setbacks(self.graph, name, self.ending):
+            return self._start(name, edges)
+        return NextMove(name, "skip")
+
+    def _start(self, name: str, after: list[Edge]) -> NextMove:
+        endings = (self.ending(edge.parent) for edge in after)
         wave = max((ending.wave or 0 for ending in endings if ending), default=0)
         return NextMove(name, "start", wave=wave + 1)
 
@@ -91,11 +116,16 @@ class Planner:
         ending = self.ending(edge.parent)
         if ending is None:
             return False
+        if edge.option == "between":  # a waiver does not win
+            return ending.status == Status.SUCCESS
         if not edge.outcome:
             return ending.status in (Status.SUCCESS, Status.WAIVED)
         if edge.handling or edge.outcome == Status.SUCCESS:
             return ending.status == edge.outcome
-        return ending.status == Status.SUCCESS and ending.outcome == edge.outcome
+        if ending.status != Status.SUCCESS:
+            return False
+        is_race = edge.parent in self.graph.races
+        return edge.outcome in (ending.result if is_race else [ending.outcome])
 
     def _is_alternative(self, edge: Edge) -> bool:
         """In ``merge: [legal:rejected, finance:rejected]`` either rejection breaks the other edge,
@@ -119,7 +149,13 @@ class Planner:
 
 def counts_against(graph: Graph, name: str, status: str) -> bool:
     """Whether this is a bad ending that the node does not tolerate."""
-    return status in BAD_ENDINGS and status not in graph.nodes[name].tolerate
+    return status in BAD_ENDINGS and status not in graph.tolerated(name)
+
+
+def setbacks(graph: Graph, race: str, ending: Callable[[str], Ending | None]) -> dict[str, Ending]:
+    """The members of a race that have ended badly."""
+    endings = {name: ending(name) for name in sorted(graph.members[race])}
+    return {name: each for name, each in endings.items() if each and each.status in BAD_ENDINGS}
 
 
 def worst(statuses: Iterable[str]) -> Status:

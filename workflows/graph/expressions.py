@@ -13,6 +13,7 @@ from typing import Any
 import simpleeval
 
 from workflows.graph import durations, limits
+from workflows.graph.references import Account, StoredFile, Username
 from workflows.graph.values import as_text, scrub
 
 Reading = tuple[str, str | None]  # a variable, and its field; None for all of it
@@ -29,11 +30,18 @@ class ExpressionError(Exception):
 
 
 def _exact(value: Any) -> Any:
+    if isinstance(value, Account):
+        return Username.of(value)
     return Decimal(repr(value)) if isinstance(value, float) else value
 
 
 def _kind(value: Any) -> str:
-    kinds = {bool: "true or false", int | float | Decimal: "a number", str: "text"}
+    kinds = {
+        bool: "true or false",
+        int | float | Decimal: "a number",
+        str | Account: "text",
+        StoredFile: "a file",
+    }
     if isinstance(value, datetime) and value.tzinfo is None:
         return "a datetime with no time zone"
     known = (name for kind, name in kinds.items() if isinstance(value, kind))

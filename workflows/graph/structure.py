@@ -1,14 +1,25 @@
 """A definition's nodes and edges, indexed for the questions that the engine asks."""
 
 import hashlib
+import heapq
 from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any, Self
 
-from workflows.graph.schema import NODE_TYPES, Approval, Change, Child, Event, Header, Node
-from workflows.graph.statuses import BAD_ENDINGS
+from workflows.graph.schema import (
+    NODE_TYPES,
+    Approval,
+    Asking,
+    Change,
+    Child,
+    Event,
+    Header,
+    Node,
+    Race,
+)
+from workflows.graph.statuses import BAD_ENDINGS, BROKEN
 from workflows.graph.values import encode
 
 # Of a stored version. Changing what an option means, or its default, takes a new one, which must
@@ -21,7 +32,7 @@ class Edge:
     parent: str
     child: str
     outcome: str  # what follows the colon; empty for a plain edge
-    option: str  # "after" or "merge"
+    option: str  # "after", "merge", or a race's "between"
 
     @property
     def handling(self) -> bool:
@@ -31,8 +42,8 @@ class Edge:
 def edges_into(name: str, node: Node) -> list[Edge]:
     return [
         Edge(parent, name, outcome, option)
-        for option in ("after", "merge")
-        for parent, _, outcome in (text.partition(":") for text in getattr(node, option))
+        for option in ("after", "merge", "between")
+        for parent, _, outcome in (text.partition(":") for text in getattr(node, option, ()))
     ]
 
 
@@ -124,9 +135,17 @@ class Graph:
     def at_or_below(self, names: Collection[str]) -> set[str]:
         return self.below(edge for name in names for edge in self.edges_out[name]).union(names)
 
+    def tolerated(self, name: str) -> Collection[str]:
+        """The bad endings of this node that do not count against the run.
+
+        In a race, a failure or a timeout counts only once the race is lost, and is then the race's.
+        """
+        own = self.nodes[name].tolerate
+        return (*own, *BROKEN) if name in self.racing else own
+
     def fallbacks(self, name: str) -> set[str]:
         """The nodes below this one's tolerated endings to which its success does not lead."""
-        tolerated = self.nodes[name].tolerate
+        tolerated = self.tolerated(name)
         found = self.below(edge for edge in self.edges_out[name] if edge.outcome in tolerated)
         usual: set[str] = set()
         todo = [name] if found else []
@@ -158,6 +177,50 @@ class Graph:
         return {name: node for name, node in self.nodes.items() if isinstance(node, Approval)}
 
     @cached_property
+    def asking(self) -> dict[str, Asking]:
+        """The approvals and tasks."""
+        return {name: node for name, node in self.nodes.items() if isinstance(node, Asking)}
+
+    @cached_property
+    def races(self) -> dict[str, Race]:
+        return {name: node for name, node in self.nodes.items() if isinstance(node, Race)}
+
+    @cached_property
+    def members(self) -> dict[str, dict[str, frozenset[str]]]:
+        """Of each race: the nodes that can lose it, with the contenders that each leads to.
+
+        They are the contenders, and the nodes that lead to some of those and to nothing else.
+        """
+        return {name: self._members_of(race) for name, race in self.races.items()}
+
+    @cached_property
+    def racing(self) -> dict[str, list[str]]:
+        """For each member of a race, its races: more than one if a race is a contender itself."""
+        found: dict[str, list[str]] = {}
+        for race, members in self.members.items():
+            for name in members:
+                found.setdefault(name, []).append(race)
+        return found
+
+    def _members_of(self, race: Race) -> dict[str, frozenset[str]]:
+        found: dict[str, frozenset[str]] = {}
+        todo = sorted((-self.depth[name], name) for name in set(race.between) & self.nodes.keys())
+        seen = set(race.between)
+        while todo:
+            _depth, name = heapq.heappop(todo)  # a node comes after all that it leads to
+            edges = self.edges_out[name]
+            if name in race.between:
+                found[name] = frozenset([name])
+            elif all(edge.child in found or edge.handling for edge in edges):
+                reached = frozenset().union(*(found.get(edge.child, ()) for edge in edges))
+                if len(reached) < len(race.between):
+                    found[name] = reached
+            for parent in set(self.parents(name)) - seen if name in found else ():
+                seen.add(parent)
+                heapq.heappush(todo, (-self.depth[parent], parent))
+        return found
+
+    @cached_property
     def events_about_calls(self) -> dict[str, Event]:
         """The events that are awaited again when a step upstream is called again."""
         return {
@@ -177,7 +240,7 @@ class Graph:
         """The nodes that may find another result upstream after a retry, or a step's own edit."""
         if self.header.subject:
             return self.nodes
-        repeated = set(self.children)
+        repeated = {*self.children, *self.races}
         for name, node in self.nodes.items():
             if node.compensation or node.is_redone_after(Change.UPSTREAM_ANEW):
                 repeated.add(name)
@@ -189,7 +252,7 @@ class Graph:
         return self.below(
             edge
             for edge in self.edges
-            if edge.handling and edge.outcome not in self.nodes[edge.parent].tolerate
+            if edge.handling and edge.outcome not in self.tolerated(edge.parent)
         )
 
     @cached_property
@@ -198,12 +261,12 @@ class Graph:
         found: set[str] = set()
 
         def is_bad(edge: Edge) -> bool:
-            counts = edge.handling and edge.outcome not in self.nodes[edge.parent].tolerate
+            counts = edge.handling and edge.outcome not in self.tolerated(edge.parent)
             return counts or edge.parent in found
 
         for name in self.depth:
             after = [is_bad(edge) for edge in self.edges_in[name] if edge.option == "after"]
-            merged = [is_bad(edge) for edge in self.edges_in[name] if edge.option == "merge"]
+            merged = [is_bad(edge) for edge in self.edges_in[name] if edge.option != "after"]
             if any(after) or (merged and all(merged)):
                 found.add(name)
         return found

@@ -1,10 +1,10 @@
-"""The values that we store: JSON, plus decimals, dates, times and UUIDs, which keep their type."""
+"""The values that we store: JSON, plus decimals, times, UUIDs, accounts and files, each typed."""
 
 import hashlib
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
@@ -12,6 +12,7 @@ from uuid import UUID
 
 from workflows.exceptions import InvalidInput
 from workflows.graph import limits
+from workflows.graph.references import Account, StoredFile, Username
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -23,8 +24,11 @@ _TAGS: dict[type, str] = {
     time: "\0time",
     UUID: "\0uuid",
 }
-_READERS: dict[str, Callable[[str], Any]] = {
-    tag: getattr(kind, "fromisoformat", kind) for kind, tag in _TAGS.items()
+_REFERENCES: dict[type, str] = {Account: "\0account", StoredFile: "\0file"}  # as {tag: fields}
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **{tag: getattr(kind, "fromisoformat", kind) for kind, tag in _TAGS.items()},
+    _REFERENCES[Account]: lambda fields: Account(**fields),
+    _REFERENCES[StoredFile]: lambda fields: StoredFile(**fields),
 }
 
 
@@ -46,7 +50,7 @@ def vet(value: Any, what: str, *, limit: int = limits.VALUE_BYTES) -> Any:
         if isinstance(item, str):
             if UNSTORABLE.search(item):
                 raise refuse("holds a NUL or a lone surrogate, which cannot be stored")
-            return str.__str__(item)
+            return item.account if type(item) is Username else str.__str__(item)
         if isinstance(item, int):
             if item.bit_length() > 3000:
                 raise refuse("holds a number too long to store")
@@ -55,9 +59,11 @@ def vet(value: Any, what: str, *, limit: int = limits.VALUE_BYTES) -> Any:
             if not (math.isfinite(item) if isinstance(item, float) else item.is_finite()):
                 raise refuse(f"holds {item}, which is not a number that can be stored")
             return item
-        if isinstance(item, date | time | UUID):
+        if isinstance(item, date | time | UUID | Account | StoredFile):
             return item
         if not isinstance(item, Mapping | list | tuple):
+            if isinstance(stored := getattr(item, "stored", None), StoredFile):
+                return stored  # a handler is passing on a file that it was given
             raise refuse(f"holds an object of type {type(item).__name__}, which is not JSON data")
         if depth == limits.VALUE_DEPTH:
             raise refuse(f"is nested deeper than the limit of {limits.VALUE_DEPTH} levels")
@@ -101,7 +107,14 @@ def as_text(value: Any) -> str:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
-def _tagged(value: Any) -> dict[str, str]:
+def as_json(value: Any) -> Any:
+    """What people and other programs are given for a value that JSON has no type for."""
+    return vars(value) if isinstance(value, StoredFile) else as_text(value)
+
+
+def _tagged(value: Any) -> dict[str, Any]:
+    if tag := _REFERENCES.get(type(value)):
+        return {tag: vars(value)}
     return {next(tag for kind, tag in _TAGS.items() if isinstance(value, kind)): as_text(value)}
 
 
@@ -113,7 +126,7 @@ def _untagged(mapping: dict[str, Any]) -> Any:
     return mapping
 
 
-_plain_encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=as_text)
+_plain_encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=as_json)
 encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_tagged).encode
 decode = json.JSONDecoder(object_hook=_untagged).decode
 _sorted_encoder = json.JSONEncoder(sort_keys=True, default=_tagged)
@@ -136,3 +149,11 @@ def same(one: Any, other: Any) -> bool:
 def plain(value: Any) -> Any:
     """The same value as pure JSON, with decimals, dates and UUIDs as text."""
     return json.loads(_plain_encoder.encode(value))
+
+
+def files_in(value: Any) -> Iterator[StoredFile]:
+    if isinstance(value, StoredFile):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from files_in(each)

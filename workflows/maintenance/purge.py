@@ -4,19 +4,21 @@ A run and its descendants are a *family*, and go together or not at all.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import datetime
 from functools import partial
 from itertools import islice
-from operator import attrgetter
+from operator import add, attrgetter
 from typing import Any
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models import SET_NULL, ForeignObjectRel, Q, QuerySet
 
 from workflows import clock
 from workflows.db.transactions import atomically
-from workflows.models import Delivery, Event, HistoryEntry, Run, RunMessage
+from workflows.maintenance import files
+from workflows.models import Delivery, Event, HistoryEntry, Run, RunMessage, Upload
 from workflows.notifications import endpoints
 
 _BATCH = 250
@@ -27,26 +29,26 @@ class Tally:
     runs: int = 0
     history: int = 0
     events: int = 0
+    files: int = 0
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.runs + other.runs, self.history + other.history, self.events + other.events
-        )
+        return Tally(*map(add, astuple(self), astuple(other)))
 
 
 def survey(before: datetime, workflow: str | None = None) -> Iterator[Tally]:
     """What ``purge`` would delete now, batch by batch."""
     for roots in _roots(before, workflow):
         for runs in _chunks(_families(roots, before, Run.objects.all())):
-            yield Tally(len(runs), HistoryEntry.objects.filter(run__in=runs).count())
+            history = HistoryEntry.objects.filter(run__in=runs).count()
+            yield Tally(len(runs), history, files=Upload.objects.filter(root__in=runs).count())
     if workflow is None:
-        yield Tally(events=_spent_events(before).count())
+        yield Tally(events=_spent_events(before).count(), files=len([*files.unused(before)]))
 
 
 def purge(before: datetime, workflow: str | None = None) -> Iterator[Tally]:
     """Delete the families that had wholly ended by ``before``, and tell of each batch.
 
-    With a ``workflow``, only families that began with it, and no events.
+    With a ``workflow``, only families that began with it, and no events or unused files.
     """
     for roots in _roots(before, workflow):
         yield atomically(partial(_delete_families, roots, before))
@@ -55,6 +57,9 @@ def purge(before: datetime, workflow: str | None = None) -> Iterator[Tally]:
         while ids := list(rest[:_BATCH]):
             yield atomically(partial(_delete_events, ids))
             rest = spent.filter(id__gt=ids[-1])
+        for unused in _chunks(files.unused(before)):
+            files.remove(unused)
+            yield Tally(files=len(unused))
 
 
 def _delete_families(roots: list[UUID], before: datetime) -> Tally:
@@ -62,8 +67,10 @@ def _delete_families(roots: list[UUID], before: datetime) -> Tally:
     locking = Run.objects.select_for_update(skip_locked=True)
     tally = Tally()
     for runs in _chunks(_families(roots, before, locking)):
+        uploads = list(Upload.objects.filter(root__in=runs).values_list("id", flat=True))
         counts = Run.objects.filter(id__in=runs).only("id").delete()[1]
-        tally += Tally(len(runs), counts.get(HistoryEntry._meta.label, 0))
+        transaction.on_commit(partial(files.remove, uploads))
+        tally += Tally(len(runs), counts.get(HistoryEntry._meta.label, 0), files=len(uploads))
     return tally
 
 

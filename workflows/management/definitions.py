@@ -18,6 +18,7 @@ from workflows.engine.core.versions import current_graph
 from workflows.exceptions import DefinitionError, Problem
 from workflows.graph import documents, drawing, limits
 from workflows.graph.schema import json_schema
+from workflows.graph.validation import warnings
 from workflows.management.terminal import Add, Options, Terminal, printable, read_file, where
 from workflows.models import Definition
 
@@ -62,6 +63,7 @@ class _File:
     name: str | None = None
     children: set[str] = field(default_factory=set)  # workflows that only the other files define
     problems: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -113,7 +115,7 @@ def _checked(paths: list[str]) -> list[_File]:
         if file.source is None:
             continue
         try:
-            definitions.validate(file.source.data)
+            file.warnings = warnings(definitions.validate(file.source.data))
         except DefinitionError as error:
             for problem in error.problems:
                 if (child := _child_named(file.source.data, problem)) in first:
@@ -133,6 +135,12 @@ def _child_named(document: Any, problem: Problem) -> str:
 
 
 def _refuse_any_problem(terminal: Terminal, files: list[_File]) -> None:
+    for file in files:
+        for warning in file.warnings:
+            place = where(file.path, file.source.line_of(warning.path) if file.source else None)
+            terminal.note(
+                _("%(place)s: warning: %(warning)s") % {"place": place, "warning": warning}
+            )
     if count := sum(len(file.problems) for file in files):
         lines = (
             ": ".join(

@@ -40,10 +40,13 @@ def purge_runs(terminal: Terminal, options: Options) -> None:
     workflow = None if name is None else current_graph(name).name
     found = sum(purge.survey(before, workflow), purge.Tally())
     amounts = _("runs: %(runs)d, history entries: %(history)d, events: %(events)d")
+    if found.files:
+        amounts += _(", files: %(files)d")
     values = {"before": f"{before:%Y-%m-%d %H:%M %Z}".rstrip(), "what": amounts % asdict(found)}
     plan = _("To delete, from before %(before)s: %(what)s.") % values
-    if options["dry_run"] or not (found.runs or found.events):
-        said = plan if found.runs or found.events else _("There is nothing to delete.")
+    is_anything = found != purge.Tally()
+    if options["dry_run"] or not is_anything:
+        said = plan if is_anything else _("There is nothing to delete.")
         terminal.answer({"deleted": False, "before": before, **asdict(found)}, said)
         return
     if options["yes"]:

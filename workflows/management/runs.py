@@ -212,6 +212,8 @@ class _Drawing:
 def _waiting(wait: Described) -> str:
     if wait["kind"] == "approval":
         text = _("Request %(id)s has %(approvals)d of %(quorum)s approvals") % wait
+    elif wait["kind"] == "task":
+        text = _("Task %(id)s is open") % wait
     elif wait["kind"] == "event":
         text = _("Waiting for the event %s") % as_json(wait["event"])
         if wait["key"] is not None:

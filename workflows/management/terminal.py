@@ -17,8 +17,7 @@ from tqdm import tqdm
 
 from workflows import clock
 from workflows.exceptions import InvalidInput
-from workflows.graph import documents, durations, limits
-from workflows.graph.values import as_text
+from workflows.graph import documents, durations, limits, values
 
 # Control characters but tab and newline, what reorders text, and what cannot be encoded.
 _UNSAFE = re.compile(
@@ -40,7 +39,7 @@ def one_line(text: str) -> str:
 
 
 def as_json(value: Any, indent: int | None = None) -> str:
-    return printable(json.dumps(value, ensure_ascii=False, indent=indent, default=as_text))
+    return printable(json.dumps(value, ensure_ascii=False, indent=indent, default=values.as_json))
 
 
 class Terminal:

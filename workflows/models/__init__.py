@@ -8,6 +8,7 @@ from workflows.models.large_values import LargeValue
 from workflows.models.lines import Place, StepLimit, Ticket
 from workflows.models.nodes import NodeRecord
 from workflows.models.runs import PastValues, Run, RunMessage
+from workflows.models.uploads import Upload
 from workflows.models.waits import Event, Wait
 from workflows.models.workers import Report, Worker
 
@@ -30,6 +31,7 @@ __all__ = [
     "RunMessage",
     "StepLimit",
     "Ticket",
+    "Upload",
     "Wait",
     "Worker",
 ]

@@ -32,7 +32,7 @@ class Role(models.TextChoices):
     APPROVER = "approver"
     REQUESTER = "requester"
     EXCLUDED = "excluded"
-    UPSTREAM = "upstream"  # approved a node in `distinct_from`
+    UPSTREAM = "upstream"  # approved or completed a node in `distinct_from`
     OPERATOR = "operator"  # reassigned the request
     VOTED = "voted"  # has voted as somebody else: by link instead of by account, or the reverse
 
@@ -62,7 +62,7 @@ class Approver(models.Model):
     current = models.BooleanField(default=True)
     # Copies of the wait's, which never change, so that an index holds each inbox in order.
     opened_at = models.DateTimeField(null=True)
-    deadline = models.DateTimeField(null=True)
+    deadline = models.DateTimeField(null=True)  # its `wanted_by`
 
     objects = ApproverQuerySet.as_manager()
 
@@ -87,6 +87,7 @@ class Verdict(models.TextChoices):
     APPROVED = "approved", _("Approved")
     REJECTED = "rejected", _("Rejected")
     SENT_BACK = "sent_back", _("Sent back")
+    COMPLETED = "completed", _("Completed")  # a task
 
 
 class Decision(models.Model):

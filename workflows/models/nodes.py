@@ -64,6 +64,7 @@ class NodeRecord(models.Model):
     ended_at = models.DateTimeField(_("ended"), null=True)
 
     items = DataField()  # on a for_each node: the list
+    turn = models.PositiveIntegerField(null=True)  # on a loop: the index of its present item
     state = LargeDataField()  # what a paused step saved
     event = LargeDataField()  # what it resumes with: {"name", "data"}
     wait_id = models.UUIDField(null=True)
@@ -78,6 +79,7 @@ class NodeRecord(models.Model):
     mark = models.CharField(max_length=5, null=True, choices=Mark)
     must_undo = models.BooleanField(null=True)  # before anything else moves
     is_owed = models.BooleanField(null=True)  # an item to do again, though another ended badly
+    has_lost = models.BooleanField(null=True)  # a race, until it next takes a turn
 
     attempts = models.PositiveIntegerField(_("attempts"), default=0)
     failures = models.PositiveIntegerField(null=True)  # counted against `retries`
@@ -154,7 +156,7 @@ class NodeRecord(models.Model):
 
     @property
     def is_whole(self) -> bool:
-        """Whether it is the record of a for_each, whose work is in its items."""
+        """Whether it is the record of a for_each or a loop, whose work is in its items."""
         return self.items is not None
 
     @property

@@ -1,4 +1,6 @@
 import uuid
+from datetime import datetime
+from itertools import pairwise
 
 from django.conf import settings
 from django.db import models
@@ -78,6 +80,7 @@ class Run(models.Model):
     input = DataField()
     values_number = models.PositiveIntegerField(default=1)  # rises with each `PastValues`
     feedback = DataField()  # what began this round: {"by", "comment", "changes", "submitters"}
+    returned = DataField()  # this round's last send-back to a node: {"by", "comment", "from", "to"}
     next_round = DataField()  # the same, and the new input, for a round that is yet to begin
     created_at = models.DateTimeField(_("started"))
     ended_at = models.DateTimeField(_("ended"), null=True)
@@ -176,8 +179,20 @@ class Run(models.Model):
         return self.stage == Stage.SENT_BACK
 
     @property
+    def resubmit_by(self) -> datetime | None:
+        return self.next_round.get("until") if self.sent_back else None
+
+    @property
     def outermost(self) -> "Run":
         return self if self.root_id is None or self.root is None else self.root
+
+    def why_returned_to(self, node: str) -> dict[str, str] | None:
+        """The last send-back to a node, if this one lies between there and its sender."""
+        if not (self.returned and node):
+            return None
+        way = pairwise((self.returned["to"], node, self.returned["from"]))
+        is_on_the_way = all(a == b or self.graph.is_upstream(a, of=b) for a, b in way)
+        return self.returned if is_on_the_way else None
 
 
 class PastValues(models.Model):

@@ -4,8 +4,10 @@ import uuid
 from datetime import datetime
 
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.utils.translation import gettext_lazy as _
 
+from workflows import clock
 from workflows.graph import limits
 from workflows.models.fields import DataField, ExactField
 from workflows.models.large_values import LargeDataField
@@ -16,8 +18,15 @@ LINE = ("opened_at", "node", "id")  # the order in which waits take events
 
 class WaitKind(models.TextChoices):
     APPROVAL = "approval", _("Approval")
+    TASK = "task", _("Task")
     EVENT = "event", _("Event")
     TIMER = "timer", _("Timer")
+
+
+REQUEST_KINDS = (WaitKind.APPROVAL.value, WaitKind.TASK.value)
+# When a request is wanted by, if it has a `due` or a `timeout`.
+WANTED_BY = Coalesce("due_at", "deadline")
+BY_DUE = (WANTED_BY.asc(nulls_last=True), "opened_at", "id")
 
 
 class WaitStatus(models.TextChoices):
@@ -25,11 +34,12 @@ class WaitStatus(models.TextChoices):
     APPROVED = "approved", _("Approved")
     REJECTED = "rejected", _("Rejected")
     SENT_BACK = "sent_back", _("Sent back")
+    COMPLETED = "completed", _("Completed")  # a task
     RECEIVED = "received", _("Received")  # its event came
     PASSED = "passed", _("Passed")  # its time came
     SET = "set", _("Set by hand")
     TIMED_OUT = "timed_out", _("Timed out")
-    WITHDRAWN = "withdrawn", _("Withdrawn")  # what it rested on has changed
+    WITHDRAWN = "withdrawn", _("Withdrawn")  # what it rested on has changed, or it lost a race
     CANCELLED = "cancelled", _("Cancelled")
 
 
@@ -44,6 +54,14 @@ class WaitQuerySet(models.QuerySet["Wait"]):
 
     def approvals(self) -> "WaitQuerySet":
         return self.filter(kind=WaitKind.APPROVAL)
+
+    def requests(self) -> "WaitQuerySet":
+        """Those of approvals and of tasks."""
+        return self.filter(kind__in=REQUEST_KINDS)
+
+    def by_due(self) -> "WaitQuerySet":
+        """By ``due_at``, or else by ``deadline``. Those that have neither come last."""
+        return self.order_by(*BY_DUE)
 
     def latest_by_node(self) -> dict[str, "Wait"]:
         """Of one run's waits."""
@@ -70,6 +88,7 @@ class Wait(models.Model):
     title = models.TextField(_("title"))
     opened_at = models.DateTimeField(_("opened"))
     deadline = models.DateTimeField(_("deadline"), null=True)  # of a timer: when it passes
+    due_at = models.DateTimeField(_("due"), null=True)  # never after the deadline
     closed_at = models.DateTimeField(_("closed"), null=True)
     closed_by = models.TextField(_("closed by"), null=True)
     result = LargeDataField()
@@ -86,6 +105,10 @@ class Wait(models.Model):
     remind_at = models.DateTimeField(null=True)
     escalate_at = models.DateTimeField(null=True)
     escalate_to = DataField()
+    claimed_by = ExactField(max_length=255, null=True)  # a principal
+    claimed_by_name = models.TextField(null=True)
+    added = DataField()  # by key, those whose yes is needed too: {"name", "is_guest"}
+    returned = DataField()  # if a later approval sent the run back here: {"by", "comment", "from"}
 
     events = DataField()  # the names that end it
     address = ExactField(max_length=255, null=True)
@@ -108,6 +131,22 @@ class Wait(models.Model):
     @property
     def is_open(self) -> bool:
         return self.status == "open"
+
+    @property
+    def is_request(self) -> bool:
+        return self.kind in REQUEST_KINDS
+
+    @property
+    def is_task(self) -> bool:
+        return self.kind == WaitKind.TASK
+
+    @property
+    def wanted_by(self) -> datetime | None:
+        return self.due_at or self.deadline
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.is_open and self.wanted_by is not None and clock.now() >= self.wanted_by
 
     @property
     def key(self) -> str | None:

@@ -31,6 +31,7 @@ _SENTENCES = {
     "approval_decided:approved": _("%(name)s approved: %(title)s"),
     "approval_decided:rejected": _("%(name)s rejected: %(title)s"),
     "approval_decided:sent_back": _("%(name)s asked for changes: %(title)s"),
+    "approval_decided:completed": _("%(name)s completed: %(title)s"),
     "sent_back": _("Sent back: %(title)s"),
     "run_blocked": _("Blocked: %(title)s"),
     "step_in_doubt": _("A step may have happened: %(title)s"),
@@ -39,6 +40,11 @@ _SENTENCES = {
     "run_finished:failed": _("Failed: %(title)s"),
     "run_finished:timed_out": _("Timed out: %(title)s"),
     "run_finished:cancelled": _("Cancelled: %(title)s"),
+}
+_TASK_SENTENCES = {
+    "approval_requested": _("Task for you: %(title)s"),
+    "approval_reminder": _("Reminder, task for you: %(title)s"),
+    "approval_escalated": _("Escalated, task for you: %(title)s"),
 }
 
 
@@ -66,7 +72,9 @@ class Happening:
             },
             **({"node": self.node} if self.node else {}),
             "approval": wait
-            and _pick(wait, "id", "node", "title", "status", "quorum", "approvals", "deadline"),
+            and _pick(
+                wait, "id", "kind", "node", "title", "status", "quorum", "approvals", "deadline"
+            ),
             "decision": decision
             and {
                 **_pick(decision, "verdict", "comment"),
@@ -87,6 +95,8 @@ def headline(delivery: Delivery) -> str:
     run, decision = facts["run"], facts["decision"] or {}
     how = decision.get("verdict", run["status"])
     sentence = _SENTENCES.get(delivery.kind) or _SENTENCES[f"{delivery.kind}:{how}"]
+    if (facts["approval"] or {}).get("kind") == Wait.Kind.TASK:
+        sentence = _TASK_SENTENCES.get(delivery.kind, sentence)
     values = {"title": _title(delivery), "name": decision.get("by_name")}
     return " ".join((sentence % values).split())
 

@@ -110,10 +110,15 @@ def _request(delivery: Delivery, run: Run, person: Person) -> Context | None:
     url = links.absolute(links.path_for(wait, person))
     question = requests.question(run, wait)
     values = question.details
+    if wait.due_at:
+        values.append(display.value_of(_("Due"), wait.due_at))
     if wait.deadline:
-        values.append(display.value_of(_("Decide by"), wait.deadline))
+        values.append(
+            display.value_of(_("Closes") if wait.is_task else _("Decide by"), wait.deadline)
+        )
+    action = _("Open the task") if wait.is_task else _("Review and decide")
     context = {"wait": wait, "title": question.title, "url": url, "values": values}
-    context |= {"description": question.description, "action": _("Review and decide")}
+    context |= {"description": question.description, "action": action}
     if not person.has_account:
         if url is None:
             raise ImproperlyConfigured('Deciding by link needs WORKFLOWS["SITE_URL"].')
@@ -124,6 +129,7 @@ def _request(delivery: Delivery, run: Run, person: Person) -> Context | None:
     return {
         **context,
         "acting_for": voter.name if voter.key != person.key else None,
+        "returned": news.returned,
         "changes": news.changes,
         "is_since_own_decision": news.is_since_own_decision,
         "redone": [value.label for value in news.new_results],
@@ -154,8 +160,10 @@ def _run(delivery: Delivery, run: Run, person: Person) -> Context | None:
             return None
         votes = votes.filter(verdict=Decision.Verdict.SENT_BACK)
         context["action"] = _("Change and resubmit")
-    decisions = _standing(run, list(votes[:20]))
-    return {**context, "values": Snapshot.of(run).labelled, "decisions": decisions}
+    values = Snapshot.of(run).labelled
+    if run.resubmit_by:
+        values.append(display.value_of(_("Resubmit by"), run.resubmit_by))
+    return {**context, "values": values, "decisions": _standing(run, list(votes[:20]))}
 
 
 def _standing(run: Run, votes: list[Decision]) -> list[Decision]:

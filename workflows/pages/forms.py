@@ -24,6 +24,10 @@ class DeclaredForm(PageForm, FieldsForm):
     prefix = "field"
 
 
+class RejectionForm(DeclaredForm):
+    prefix = "rejection"
+
+
 class CommentForm(PageForm):
     comment = forms.CharField(
         label=_("Comment"),
@@ -46,3 +50,10 @@ class ReassignForm(PageForm):
 
     def clean_approvers(self) -> list[str]:
         return [each.strip() for each in self.cleaned_data["approvers"].split(",")]
+
+
+class AddApproverForm(PageForm):
+    prefix = "add"
+
+    person = forms.CharField(label=_("Who"), help_text=_("A username or a mail address."))
+    comment = forms.CharField(label=_("Reason"), required=False, max_length=limits.COMMENT)

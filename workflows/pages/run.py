@@ -15,10 +15,10 @@ _MOST_WAITS = 20
 
 
 class RunPage:
-    def __init__(self, sight: Sight, posted: QueryDict | None) -> None:
+    def __init__(self, sight: Sight, posted: QueryDict | None, files: Any) -> None:
         self.sight = sight
         self.may_resubmit = actions.on_run(sight).resubmit
-        self.form = DeclaredForm(sight.values.graph.header.input, sight.values.input, posted)
+        self.form = DeclaredForm(sight.values.graph.header.input, sight.values.input, posted, files)
 
     def resubmit(self) -> None:
         """Raises ``WorkflowError``."""

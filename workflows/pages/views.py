@@ -9,6 +9,7 @@ from django.conf import global_settings, settings
 from django.contrib.auth.decorators import login_not_required, login_required
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import NoReverseMatch, is_valid_path, reverse
 from django.utils.translation import gettext as _
@@ -18,14 +19,17 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods
 
 from workflows.approvals import links
+from workflows.approvals.requests import Request
 from workflows.approvals.rule import inbox
 from workflows.exceptions import InvalidInput, NotAllowed, NotFound, WorkflowError
 from workflows.pages.decision import LOOK_AGAIN, VOTES, Ballot, DecisionPage
+from workflows.pages.downloads import attachment
 from workflows.pages.run import RunPage
-from workflows.reading import actions
+from workflows.people.persons import Person
+from workflows.reading import actions, files, requests
 from workflows.reading.visibility import Viewer
 
-View = Callable[..., HttpResponse]
+View = Callable[..., HttpResponseBase]
 
 _ABOUT_THE_REQUEST = ("subject_changed", "outdated")  # refusals that name nobody
 
@@ -38,7 +42,7 @@ def _page(view: View) -> View:
 
 def _account_page(view: View) -> View:
     @wraps(view)
-    def logged_in(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+    def logged_in(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         return login_required(view, login_url=_login_url())(request, **kwargs)
 
     return _page(csrf_protect(logged_in))
@@ -56,11 +60,11 @@ def _login_url() -> str | None:
 
 @_account_page
 def decide(request: HttpRequest, wait_id: UUID) -> HttpResponse:
-    page = DecisionPage(request.user, wait_id, request.POST)
+    page = DecisionPage(request.user, wait_id, request.POST, request.FILES)
     if request.method == "POST" and page.submit():
         return redirect(request.path)
     context = page.context()
-    if not context["actions"].approve and (
+    if not context["actions"].answer and (
         following := context["newer"] or inbox(request.user).first()
     ):
         context["following"] = reverse("workflows:decide", args=[following.id])
@@ -85,12 +89,8 @@ def decide_by_link(request: HttpRequest, token: str) -> HttpResponse:
 
 def _with_link(request: HttpRequest, token: str) -> HttpResponse:
     asked, person = links.verify(token)
-    ballot, error = Ballot(asked.run, asked.wait, person, request.POST), None
-    voting = actions.voting(asked, person)
-    # The rule's own reasons name other people, of whom a link shows nothing.
-    refused = NotAllowed(_("You cannot decide this request."))
-    if voting.approve.code not in (None, "subject_changed"):
-        raise refused
+    ballot, error = Ballot(asked.run, asked.wait, person, request.POST, request.FILES), None
+    voting, refused = _voting_by_link(asked, person), _refusal()
     if request.method == "POST":
         if ballot.action not in (*VOTES, LOOK_AGAIN):
             raise refused
@@ -102,7 +102,7 @@ def _with_link(request: HttpRequest, token: str) -> HttpResponse:
             error = raised if is_shown else refused
         else:
             return redirect(request.path)
-    context = ballot.context() | {"actions": voting, "error": error, "by_link": True}
+    context = ballot.context(voting) | {"error": error, "by_link": token}
     return render(request, "workflows/pages/decide.html", context, status=_status(error))
 
 
@@ -112,7 +112,7 @@ def follow(request: HttpRequest, run_id: UUID) -> HttpResponse:
         sight, error = Viewer(request.user).find_run(run_id), None
     except NotFound:
         raise Http404 from None
-    page = RunPage(sight, request.POST if request.method == "POST" else None)
+    page = RunPage(sight, request.POST if request.method == "POST" else None, request.FILES)
     if request.method == "POST":
         try:
             page.resubmit()
@@ -122,6 +122,58 @@ def follow(request: HttpRequest, run_id: UUID) -> HttpResponse:
             return redirect(request.path)
     context = page.context() | {"error": error}
     return render(request, "workflows/pages/run.html", context, status=_status(error))
+
+
+@_account_page
+def file(request: HttpRequest, file_id: UUID) -> HttpResponseBase:
+    return _download(request, lambda: files.upload(Viewer(request.user), file_id))
+
+
+@_account_page
+def subject_file(
+    request: HttpRequest, run_id: UUID, values_number: int, field: str
+) -> HttpResponseBase:
+    viewer = Viewer(request.user)
+    return _download(
+        request, lambda: files.subject_file(viewer.find_run(run_id), field, values_number)
+    )
+
+
+@_page
+def file_by_link(
+    request: HttpRequest, token: str, file_id: UUID | None = None, field: str = ""
+) -> HttpResponseBase:
+    def find() -> files.Download:
+        asked, person = links.verify(token)
+        _voting_by_link(asked, person)
+        question = requests.question(asked.run, asked.wait)
+        if file_id:
+            return files.upload_in(question, file_id)
+        return files.subject_file_in(question.values, field)
+
+    return _download(request, find)
+
+
+def _download(request: HttpRequest, find: Callable[[], files.Download]) -> HttpResponseBase:
+    try:
+        return attachment(find())
+    except WorkflowError as error:
+        if error.code != "replaced":
+            raise Http404 from None
+        context = {"title": _("There is no such file."), "note": error}
+        return render(request, "workflows/pages/note.html", context, status=error.status)
+
+
+def _voting_by_link(asked: Request, person: Person) -> actions.Voting:
+    voting = actions.voting(asked, person)
+    if voting.answer.code not in (None, "subject_changed"):
+        raise _refusal()
+    return voting
+
+
+def _refusal() -> NotAllowed:
+    """The rule's own reasons name other people, of whom a link shows nothing."""
+    return NotAllowed(_("You cannot decide this request."))
 
 
 def _status(error: WorkflowError | None) -> int:

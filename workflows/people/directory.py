@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 from workflows.db import accounts
 from workflows.db.statements import Statement
 from workflows.exceptions import InvalidInput
+from workflows.graph.references import Account, Username
 from workflows.graph.values import vet_text
 from workflows.models import Decision, Run
 from workflows.people import folding, persons
@@ -132,7 +133,7 @@ def labels(principals: Collection[Principal]) -> dict[Principal, str]:
 
 
 def is_permission(name: str) -> bool:
-    return Principal.of(Kind.PERMISSION, name) in persons.principals_of(_permission(name))
+    return Principal.of(Kind.PERMISSION, name) in persons.principals_of(permission_named(name))
 
 
 def principals_in(given: Any, kinds: Collection[Kind] = FIXED) -> list[Principal]:
@@ -232,13 +233,13 @@ def _accounts_known_as(names: set[str]) -> dict[str, list[Any]]:
 
 def _holders(name: str) -> list[Person]:
     """Superusers hold only what was granted to them."""
-    grants, users = _permission(name), persons.all_users()
+    grants, users = permission_named(name), persons.all_users()
     direct = users.filter(user_permissions__in=grants)
     by_group = users.filter(groups__permissions__in=grants)
     return list({user.pk: persons.identify(user) for user in (*direct, *by_group)}.values())
 
 
-def _permission(name: str) -> QuerySet[Any]:
+def permission_named(name: str) -> QuerySet[Any]:
     app, _dot, codename = name.partition(".")
     return persons.permissions(content_type__app_label=app, codename=codename)
 
@@ -267,6 +268,8 @@ def _flatten(given: Any) -> Iterator[Any]:
 def _principal(given: Any, kinds: Collection[Kind]) -> Principal:
     if isinstance(given, Person):
         return given.key
+    if isinstance(given, Username | Account):  # the value of a `user` field
+        return persons.account(given.account.pk if isinstance(given, Username) else given.pk)
     if isinstance(given, get_user_model()):
         return persons.key_of(given)
     if isinstance(given, Model) and given._meta.concrete_model is _groups().model:

@@ -22,7 +22,7 @@ from workflows.db.statements import Statement
 from workflows.exceptions import InvalidInput
 from workflows.graph import expressions
 from workflows.graph.expressions import Reading
-from workflows.graph.schema import Approval, Repeatable
+from workflows.graph.schema import Asking, Repeatable
 from workflows.graph.structure import Graph
 from workflows.models import Run
 from workflows.people import persons
@@ -103,7 +103,7 @@ class _Name(NamedTuple):
 class Naming:
     """The people of one request that is about to open. Raises ``InvalidInput``."""
 
-    node: Approval
+    node: Asking
     run: Run
     variables: Mapping[str, Any]
     called: Mapping[str, list[str]]  # what its `call:` handlers gave
@@ -196,7 +196,7 @@ def _sources_of(graphs: tuple[Graph, ...]) -> tuple[_Sources, _Sources]:
     }
     asking, barring = _Sources(), _Sources()
     for index, graph in enumerate(graphs):
-        for node in graph.approvals.values():
+        for node in graph.asking.values():
             for option, people in node.people.items():
                 sources = barring if option == "exclude" else asking
                 for each in people:

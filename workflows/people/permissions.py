@@ -95,6 +95,12 @@ def delegators(person: Person, now: datetime) -> list[Away]:
     return [each for each in map(Away, away, delegations) if each.person.is_active]
 
 
+def next_end(person: Person, now: datetime) -> datetime | None:
+    """When the first of the delegations to this person runs out."""
+    ends = (away.delegation.ends for away in delegators(person, now))
+    return min(filter(None, ends), default=None)
+
+
 def delegates(
     keys: Collection[Principal], workflow: str, now: datetime
 ) -> dict[Principal, list[Any]]:

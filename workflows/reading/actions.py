@@ -7,12 +7,21 @@ from django.utils.functional import cached_property
 from workflows import clock
 from workflows.approvals import rule
 from workflows.approvals.requests import Request
-from workflows.engine.commands import approvers, repairs, runs, subject_checks
+from workflows.engine.commands import (
+    approvers,
+    queues,
+    repairs,
+    runs,
+    sending_back,
+    subject_checks,
+    votes,
+)
 from workflows.engine.core.family import Family
 from workflows.engine.core.state import RunState
 from workflows.exceptions import Conflict, WorkflowError
 from workflows.graph.statuses import BROKEN
 from workflows.models import NodeRecord, Run
+from workflows.models.approvals import Verdict
 from workflows.people import permissions
 from workflows.people.persons import Person
 from workflows.reading.visibility import Sight
@@ -52,11 +61,17 @@ class Voting:
     approve: Offer
     reject: Offer
     send_back: Offer
+    complete: Offer
+    ways_back: list[str | None]  # that are still open: nodes, and None for the requester
     acting_for: str | None  # the name of whoever's vote it would be, if not their own
+    answer: Offer  # whichever of `approve` and `complete` its kind of request takes
 
 
 @dataclass(frozen=True, kw_only=True)
 class RequestActions(Voting):
+    claim: Offer
+    release: Offer
+    add_approver: Offer
     reassign: Offer
     comment: Offer
 
@@ -85,18 +100,27 @@ def voting(request: Request, person: Person) -> Voting:
     else:
         acting_for = voter.name if voter.key != person.key else None
         refusal = _why_outdated(request.run.outermost)
+    wait, ways_back = request.wait, {} if refusal else sending_back.refusals(request)
+    deciding = Offer(refusal or votes.why_wrong_kind(wait, Verdict.APPROVED))
     return Voting(
-        approve=Offer(refusal),
-        reject=Offer(refusal),
-        send_back=Offer(refusal or runs.why_no_send_back(request)),
+        approve=deciding,
+        reject=deciding,
+        send_back=Offer(deciding.refusal or sending_back.why_not_at_all(ways_back)),
+        complete=Offer(refusal or votes.why_wrong_kind(wait, Verdict.COMPLETED)),
+        ways_back=[to for to, is_too_late in ways_back.items() if not is_too_late],
         acting_for=acting_for,
+        answer=Offer(refusal),
     )
 
 
 def on_request(sight: Sight, request: Request) -> RequestActions:
+    user, person, now = sight.viewer.user, sight.viewer.person, clock.now()
     return RequestActions(
-        **vars(voting(request, sight.viewer.person)),
-        reassign=Offer(approvers.why_no_reassign(sight.viewer.user, request.wait, clock.now())),
+        **vars(voting(request, person)),
+        claim=Offer(queues.why_no_claim(request, person, now)),
+        release=Offer(queues.why_no_release(request.wait, user, now)),
+        add_approver=Offer(approvers.why_no_adding(request, person, now)),
+        reassign=Offer(approvers.why_no_reassign(user, request.wait, now)),
         comment=_commenting(sight),
     )
 
@@ -109,7 +133,7 @@ class Repairs:
 
     def on(self, record: NodeRecord) -> NodeActions | None:
         """``None`` unless it has gone wrong, or is a step or an event that waits."""
-        is_waiting = record.wait_id and record.node not in self._run.graph.approvals
+        is_waiting = record.wait_id and record.node not in self._run.graph.asking
         has_gone_wrong = record.status in BROKEN or record.in_doubt or self.is_outdated(record)
         if self._user is None or not (has_gone_wrong or is_waiting):
             return None

@@ -13,6 +13,7 @@ from workflows.authoring import registry
 from workflows.engine.core.versions import current_graph
 from workflows.exceptions import DefinitionError, NotFound
 from workflows.graph.structure import Graph
+from workflows.graph.validation import warnings
 from workflows.models import Definition, DefinitionVersion
 from workflows.people import permissions, persons
 from workflows.reading.requests import FieldView, field_views
@@ -33,6 +34,7 @@ class WorkflowView(WorkflowSummary):
     subject: str | None
     can_start: bool
     document: dict[str, Any] | None
+    warnings: list[str] | None
 
 
 def may_read(user: Any) -> bool:
@@ -117,6 +119,7 @@ def workflow_view(user: Any, version: DefinitionVersion) -> WorkflowView:
         subject=header.subject.model if header.subject else None,
         can_start=not permissions.why_no_start(user, current_graph(header.name)),
         document=version.graph.document if may_read(user) else None,
+        warnings=[*map(str, warnings(version.graph))] or None if may_read(user) else None,
     )
 
 

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any, Self
+from uuid import UUID
 
 from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.core.exceptions import FieldDoesNotExist, ValidationError
 from django.db.models import Model
+from django.template.defaultfilters import filesizeformat
 from django.utils import formats, timezone
 from django.utils.functional import cached_property
 from django.utils.text import capfirst
@@ -23,6 +25,7 @@ from workflows.authoring.fields import label_of
 from workflows.authoring.subjects import Copy, copy_in, differences
 from workflows.engine.core.scope import title_of
 from workflows.graph.expressions import PLACEHOLDER, fill
+from workflows.graph.references import StoredFile
 from workflows.graph.schema import FormField
 from workflows.graph.structure import Graph
 from workflows.models import Run
@@ -33,6 +36,15 @@ NOTHING = "—"
 
 
 @dataclass(frozen=True)
+class SubjectFile:
+    """A file of the subject's, as one copy shows it."""
+
+    run: UUID
+    values_number: int
+    field: str
+
+
+@dataclass(frozen=True)
 class Value:
     """A label with either ``text`` or, for nested data, ``parts``."""
 
@@ -40,6 +52,7 @@ class Value:
     text: str = ""
     parts: tuple["Value", ...] = ()
     is_url: bool = False  # declared, and so validated, as one
+    file: StoredFile | SubjectFile | None = None  # which can be downloaded
 
     @property
     def summary(self) -> str:
@@ -65,6 +78,8 @@ class Change:
 class Snapshot:
     """A run's input and its copy of the subject, as they were at one time."""
 
+    run: UUID
+    number: int
     graph: Graph
     input: dict[str, Any]
     subject: Copy
@@ -77,6 +92,8 @@ class Snapshot:
     def of(cls, run: Run, number: int | None = None) -> Self:
         then = run.past_values.get(number=number) if number and number < run.values_number else run
         return cls(
+            run=run.id,
+            number=number or run.values_number,
             graph=run.graph,
             input=then.input,
             subject=copy_in(then),
@@ -121,7 +138,9 @@ class Snapshot:
             value = value[0] if len(value) == 1 else value
         choices = getattr(field, "flatchoices", ())
         value = next((str(label) for choice, label in choices if choice == value), value)
-        return value_of(str(capfirst(getattr(field, "verbose_name", label_of(name)))), value)
+        shown = value_of(str(capfirst(getattr(field, "verbose_name", label_of(name)))), value)
+        is_file = name in self.subject.files
+        return replace(shown, file=SubjectFile(self.run, self.number, name)) if is_file else shown
 
     @property
     def _variables(self) -> dict[str, Any]:
@@ -168,8 +187,9 @@ def _change(difference: Mapping[str, Any], old: Snapshot, new: Snapshot) -> Chan
 
 
 def decision_fields(graph: Graph, node: str, data: Mapping[str, Any] | None) -> list[Value]:
-    """What an approver filled in. ``node`` is the ``node`` of a wait or a history entry."""
-    return labelled(data, graph.approvals[node_of(node)].fields)
+    """What a person filled in. ``node`` is the ``node`` of a wait or a history entry."""
+    asking = graph.asking[node_of(node)]
+    return labelled(data, {**asking.rejection_fields, **asking.fields})
 
 
 def labelled(
@@ -180,12 +200,14 @@ def labelled(
 
 def value_of(label: str, value: Any) -> Value:
     """Any stored value, such as a step's result."""
+    if isinstance(value, StoredFile):
+        return Value(label, f"{value.name} ({filesizeformat(value.size)})", file=value)
     if isinstance(value, Mapping) and value:
         return Value(label, parts=tuple(labelled(value)))
     if isinstance(value, list) and value:
         parts = tuple(value_of(str(place), each) for place, each in enumerate(value, 1))
         # On one line, a comma inside an item would look like two items.
-        if any(part.parts or "," in part.text for part in parts):
+        if any(part.parts or part.file or "," in part.text for part in parts):
             return Value(label, parts=parts)
         return Value(label, ", ".join(part.text for part in parts))
     return Value(label, text_of(value))

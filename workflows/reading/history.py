@@ -14,9 +14,14 @@ from workflows.models.nodes import node_of
 from workflows.reading import display
 from workflows.reading.visibility import Sight
 
-VOTES = (HistoryKind.APPROVED, HistoryKind.REJECTED, HistoryKind.SENT_BACK)
+VOTES = (HistoryKind.APPROVED, HistoryKind.REJECTED, HistoryKind.SENT_BACK, HistoryKind.COMPLETED)
 
-_REMARKS = (HistoryKind.COMMENTED, HistoryKind.RESUBMITTED, HistoryKind.REASSIGNED)
+_REMARKS = (
+    HistoryKind.COMMENTED,
+    HistoryKind.RESUBMITTED,
+    HistoryKind.REASSIGNED,
+    HistoryKind.APPROVER_ADDED,
+)
 _MOST_OF_EACH = 50  # votes, and remarks, in a run's activity
 # These quote a step's error, or are an operator's note about one.
 _TECHNICAL = {
@@ -55,6 +60,12 @@ class Said(EntryView):
     answers: dict[str, Any] | None = None
     fields: tuple[display.Value, ...] = ()  # the answers, as people read them
     has_lapsed: bool = False
+
+    @property
+    def upshot(self) -> str | None:
+        """A task's outcome, the node that a run was sent back to, or whoever was added."""
+        said = self.data and (self.data.get("outcome") or self.data.get("to"))
+        return label_of(said) if isinstance(said, str) else None
 
 
 def entry_view(sight: Sight, entry: HistoryEntry) -> EntryView:

@@ -48,11 +48,11 @@ def runs_for(subject: Model) -> RunQuerySet:
     return Run.objects.about(subject).order_by("-created_at")
 
 
-def form_for(wait: WaitRef, data: Mapping[str, Any] | None = None) -> Form:
-    """A form for the request's fields. Its ``cleaned_data`` is the ``data`` for ``approve``."""
+def form_for(wait: WaitRef, data: Mapping[str, Any] | None = None, files: Any = None) -> Form:
+    """A form for the request's fields. Give its ``cleaned_data`` to ``approve`` or ``complete``."""
     sight, found = Viewer(None).find_request(wait)
     question = requests.question(sight.run, found)
-    return FieldsForm(question.node.fields, question.initial, data)
+    return FieldsForm(question.node.fields, question.initial, data, files)
 
 
 def deciders(wait: WaitRef) -> list[Person]:

@@ -17,7 +17,12 @@ from workflows.models.runs import RunQuerySet
 from workflows.models.waits import WaitQuerySet
 
 MOST_TIMED = 5_000
-_DECIDED = (Wait.Status.APPROVED, Wait.Status.REJECTED, Wait.Status.SENT_BACK)
+_DECIDED = (
+    Wait.Status.APPROVED,
+    Wait.Status.REJECTED,
+    Wait.Status.SENT_BACK,
+    Wait.Status.COMPLETED,
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Pace:
 def paces(period: timedelta) -> tuple[list[Pace], bool]:
     """Of the closed requests that opened in this period, slowest node first; and whether there
     were more than ``MOST_TIMED``, so that only the newest were read."""
-    recent = Wait.objects.approvals().filter(opened_at__gte=clock.now() - period)
+    recent = Wait.objects.requests().filter(opened_at__gte=clock.now() - period)
     rows = recent.order_by("-opened_at").values_list(
         "opened_at", "closed_at", "status", "run__workflow", "node"
     )
@@ -57,10 +62,10 @@ def paces(period: timedelta) -> tuple[list[Pace], bool]:
 
 
 def overdue(age: timedelta) -> WaitQuerySet:
-    """The open requests that are older than this or past their deadline, oldest first."""
+    """The open requests that are older than this or are due, oldest first."""
     now = clock.now()
-    late = Q(opened_at__lte=now - age) | Q(deadline__lte=now)
-    return Wait.objects.open().approvals().filter(late).order_by("opened_at")
+    late = Q(opened_at__lte=now - age) | Q(deadline__lte=now) | Q(due_at__lte=now)
+    return Wait.objects.open().requests().filter(late).order_by("opened_at")
 
 
 def blocked() -> RunQuerySet:

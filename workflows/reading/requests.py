@@ -1,4 +1,4 @@
-"""One approval request, with all that a decision page needs."""
+"""One request, with all that a decision page needs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from workflows.approvals import rule
 from workflows.approvals.requests import Request, fingerprint
 from workflows.authoring.fields import label_of
 from workflows.engine.core import workers
-from workflows.graph.schema import Approval, FormField
+from workflows.graph.schema import Asking, FormField
 from workflows.graph.statuses import Status
 from workflows.models import Decision, NodeRecord, Run, Wait
 from workflows.models.nodes import node_of
@@ -38,6 +38,18 @@ class FieldView:
     min: Any
     max: Any
     choices: list[str]
+    multiline: bool
+    multiple: bool
+    max_size: int | None
+    extensions: list[str] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Returned:
+    """Why a later approver sent the run back to this node, or to one above it."""
+
+    by: str
+    comment: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +61,18 @@ class Question:
     values: Snapshot
     has_item: bool
     item: Any
-    node: Approval
+    node: Asking
     initial: dict[str, Any]
     seen: str
+    is_task: bool
+
+    @property
+    def outcomes(self) -> list[str]:
+        return self.node.outcome_names
+
+    @property
+    def rejection_fields(self) -> list[FieldView]:
+        return field_views(self.node.rejection_fields, {})
 
     @property
     def fields(self) -> list[FieldView]:
@@ -80,6 +101,7 @@ class News:
     is_since_own_decision: bool
     redone: list[str]  # the nodes upstream that have a new result
     new_results: list[Value]
+    returned: Returned | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +124,7 @@ class RequestView(WaitView):
     question: Question
     news: News
     approvers: list[str]
+    added: list[str]  # the names of those whose yes is needed too, and is still to come
     deciders: list[str]
     decisions: list[VoteView]
     activity: list[history.Said]  # in the rest of the run
@@ -132,6 +155,7 @@ def request_view(sight: Sight, wait: Wait) -> RequestView:
         question=asked,
         news=news(run, wait, asked.values, person),
         approvers=list(directory.labels(request.named).values()),
+        added=list(request.still_required.values()),
         deciders=[each.name for each in rule.deciders(request, clock.now())],
         decisions=[_vote(request, decision, person) for decision in request.decisions],
         activity=[each for each in history.activity(sight) if each.request != wait.id],
@@ -147,9 +171,10 @@ def question(run: Run, wait: Wait) -> Question:
         values=Snapshot.of(run, wait.values_number),
         has_item=wait.node != node_of(wait.node),
         item=wait.item,
-        node=run.graph.approvals[node_of(wait.node)],
+        node=run.graph.asking[node_of(wait.node)],
         initial=wait.initial or {},
         seen=fingerprint(wait),
+        is_task=wait.is_task,
     )
 
 
@@ -168,6 +193,8 @@ def news(run: Run, wait: Wait, values: Snapshot, person: Person) -> News:
         is_since_own_decision=own is not None,
         redone=[record.name for record in records],
         new_results=results,
+        returned=wait.returned
+        and Returned(by=wait.returned["by"], comment=wait.returned["comment"]),
     )
 
 
@@ -175,6 +202,9 @@ def field_views(fields: Mapping[str, FormField], initial: Mapping[str, Any]) -> 
     return [
         FieldView(
             **field.model_dump(include={"type", "help", "min", "max", "choices"}),
+            **field.model_dump(include={"multiline", "multiple"}),
+            extensions=field.extensions or None,
+            max_size=field.max_size if field.type == "file" else None,
             name=name,
             label=label_of(name, field),
             required=field.required and initial.get(name, field.default) is None,
@@ -196,7 +226,7 @@ def _vote(request: Request, decision: Decision, viewer: Person) -> VoteView:
         at=decision.at,
         comment=decision.comment,
         data=decision.data,
-        fields=display.labelled(decision.data, request.node.fields),
+        fields=display.decision_fields(request.run.graph, request.wait.node, decision.data),
         is_own=decision.actor == viewer.key,
     )
 
@@ -215,7 +245,7 @@ def _last_shown(run: Run, wait: Wait) -> int:
     nobody has, the first that were asked about."""
     if wait.values_number == 1:
         return 1
-    older = run.waits.approvals().filter(values_number__lt=wait.values_number)
+    older = run.waits.requests().filter(values_number__lt=wait.values_number)
     older = older.filter(Q(round__lt=wait.round) | Q(node=wait.node))
     numbers = older.order_by("values_number").values_list("values_number", flat=True)
     first = 1 if wait.round > 1 else wait.values_number

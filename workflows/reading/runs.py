@@ -41,6 +41,7 @@ class RunSummary:
     blocked_by: str | None
     warning: str | None  # that it is due, and no worker is running
     sent_back: bool
+    resubmit_by: datetime | None
     is_renewing: bool  # a new round is about to begin
     requester: str | None
     requester_name: str | None
@@ -247,6 +248,7 @@ def _summary(sight: Sight, warning: str | None) -> RunSummary:
         blocked_by=sight.reason,
         warning=warning,
         sent_back=run.sent_back,
+        resubmit_by=None if "next_round" in run.get_deferred_fields() else run.resubmit_by,
         is_renewing=run.stage in (Stage.RENEWING, Stage.UNDOING),
         requester=run.requester_username,
         requester_name=run.requester_name,

@@ -16,7 +16,7 @@ from workflows.models.approvals import Verdict
 from workflows.models.history import HistoryKind
 from workflows.models.nodes import NODE_STATUSES
 from workflows.models.runs import RunStatus
-from workflows.models.waits import WaitKind, WaitStatus
+from workflows.models.waits import REQUEST_KINDS, WaitKind, WaitStatus
 
 
 class Shape(serializers.Serializer[Any]):
@@ -121,6 +121,9 @@ class WaitHead(Shape):
     status = serializers.ChoiceField(WaitStatus.values)
     round = serializers.IntegerField()
     deadline = Moment(allow_null=True)
+    due_at = Moment(required=False, help_text="If its node has `due`.")
+    overdue = serializers.BooleanField(source="is_overdue", required=False)
+    claimed_by = serializers.CharField(required=False, help_text="Their name.")
 
 
 class RunWait(WaitHead):
@@ -134,7 +137,7 @@ class RunWait(WaitHead):
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
         left_out = ["title"] if instance.withheld else []
-        if instance.kind != WaitKind.APPROVAL:
+        if not instance.is_request:
             left_out += ["title", "quorum", "approvals"]
         if instance.kind != WaitKind.EVENT:
             left_out += ["event", "key", "state"]
@@ -177,6 +180,7 @@ class RunActions(Shape):
 
 class Run(RunSummary):
     sent_back = serializers.BooleanField(help_text="It waits to be resubmitted.")
+    resubmit_by = Moment(required=False, help_text="After this, it ends as timed out.")
     input = Values(source="values.input", allow_null=False)
     subject = Subject(source="values", allow_null=True)
     waves = serializers.ListField(child=texts())
@@ -216,6 +220,7 @@ class Wait(WaitSummary):
 
 
 class ApprovalSummary(WaitSummary):
+    kind = serializers.ChoiceField(REQUEST_KINDS)
     run_title = serializers.CharField()
     quorum = serializers.IntegerField(allow_null=True)
     approvals = serializers.IntegerField()
@@ -232,6 +237,10 @@ class FormField(Shape):
     min = Value()
     max = Value()
     choices = texts()
+    multiline = serializers.BooleanField(required=False)
+    multiple = serializers.BooleanField(required=False, help_text="Its value is a list.")
+    max_size = serializers.IntegerField(required=False, help_text="Of a file, in bytes.")
+    extensions = texts(required=False, help_text="That a file may have.")
 
 
 class Vote(Shape):
@@ -268,8 +277,17 @@ class Actions(Shape):
     approve = Action()
     reject = Action()
     send_back = Action()
+    complete = Action()
+    claim = Action()
+    release = Action()
+    add_approver = Action()
     reassign = Action()
     comment = Action()
+
+
+class Returned(Shape):
+    by = serializers.CharField()
+    comment = serializers.CharField()
 
 
 class Approval(ApprovalSummary):
@@ -292,8 +310,17 @@ class Approval(ApprovalSummary):
         help_text="If it is asked again within a round: the nodes above it that have a new result.",
     )
     fields = FormField(
-        source="question.fields", many=True, help_text="What approving asks for, in `data`."
+        source="question.fields", many=True, help_text="What approving or completing asks for."
     )
+    rejection_fields = FormField(
+        source="question.rejection_fields", many=True, help_text="What rejecting asks for."
+    )
+    outcomes = texts(source="question.outcomes", help_text="Of a task.")
+    send_back_to = texts(source="question.node.send_back_to", help_text="Its nodes to return to.")
+    returned = Returned(
+        source="news.returned", allow_null=True, help_text="Why a later approver sent it back."
+    )
+    added = texts(help_text="The names of those whose yes is needed as well as the quorum.")
     approvers = texts(help_text="The people and groups that it names.")
     deciders = texts(help_text="The names of those who can still decide.")
     decisions = Vote(many=True)

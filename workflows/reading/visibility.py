@@ -92,7 +92,7 @@ class Viewer:
 
     def find_in_run(self, given: Any, *, or_holder_of: str | None = None) -> tuple["Sight", Wait]:
         """A request in a run that they may see, to act on. Raises ``NotFound``."""
-        requests = Wait.objects.approvals().select_related("run")
+        requests = Wait.objects.requests().select_related("run")
         wait = requests.filter(id=key).first() if (key := locks.id_of(given)) else None
         if wait and self._admits(sight := Sight(self, wait.run), or_holder_of):
             return sight, wait
@@ -165,9 +165,9 @@ class Sight:
         return not self.is_whole and wait_id in self._asked_ids
 
     def sees_result(self, record: NodeRecord) -> bool:
-        # An approval ends only after its request has closed.
-        is_approval = record.node in self.run.graph.approvals and not record.is_whole
-        return self.sees(record.name, record.started_at if is_approval else record.ended_at)
+        # A node that asks people ends only after its request has closed.
+        is_asking = record.node in self.run.graph.asking and not record.is_whole
+        return self.sees(record.name, record.started_at if is_asking else record.ended_at)
 
     def sees(self, record: str, at: datetime | None) -> bool:
         """Whether they may see what this record held at that moment; with none, at any."""

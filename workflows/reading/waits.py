@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from workflows.authoring.fields import label_of
 from workflows.models import Approver, Decision, Wait
 from workflows.models.approvals import Role
-from workflows.models.waits import WaitQuerySet
+from workflows.models.waits import REQUEST_KINDS, WaitQuerySet
 from workflows.people import directory, folding, persons
 from workflows.people.principals import Principal
 from workflows.reading.visibility import Sight, Viewer
@@ -42,6 +42,10 @@ class WaitView:
     withheld: bool
     opened_at: datetime
     deadline: datetime | None
+    due_at: datetime | None
+    wanted_by: datetime | None  # when it is due, or else its deadline
+    is_overdue: bool
+    claimed_by: str | None  # their name
     closed_at: datetime | None
     closed_by: str | None
 
@@ -64,6 +68,14 @@ class WaitView:
         return self.status == Wait.Status.OPEN
 
     @property
+    def is_request(self) -> bool:
+        return self.kind in REQUEST_KINDS
+
+    @property
+    def is_task(self) -> bool:
+        return self.kind == Wait.Kind.TASK
+
+    @property
     def status_label(self) -> str:
         return str(Wait.Status(self.status).label)
 
@@ -80,6 +92,10 @@ def wait_view(sight: Sight, wait: Wait) -> WaitView:
         withheld=not is_seen,
         opened_at=wait.opened_at,
         deadline=wait.deadline,
+        due_at=wait.due_at,
+        wanted_by=wait.wanted_by,
+        is_overdue=wait.is_overdue,
+        claimed_by=wait.claimed_by_name,
         closed_at=wait.closed_at,
         closed_by=wait.closed_by,
         run=run.id,
@@ -146,6 +162,8 @@ def awaited(waits: Collection[WaitView]) -> dict[UUID, str]:
             values = {"event": " / ".join(wait.events or ()), "key": wait.key}
             keyed = _("the event %(event)s, with the key %(key)s")
             return (keyed if wait.key else _("the event %(event)s")) % values
+        if wait.claimed_by:
+            return _("%s, who has claimed it") % wait.claimed_by
         principals = named[wait.id]
         who = ", ".join(labels[each] for each in principals[:_MOST_NAMES]) or _("nobody")
         if len(principals) > _MOST_NAMES:

@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 
 from django import template
+from django.urls import NoReverseMatch, reverse
 from django.utils import formats, timezone
 from django.utils.html import avoid_wrapping, format_html
 from django.utils.safestring import SafeString
@@ -22,6 +23,24 @@ register.filter("readable", display.text_of)
 def badge(status: str, label: str) -> SafeString:
     """The status of a run, node, wait or decision."""
     return format_html('<span class="wf-badge wf-{}">{}</span>', status, label)
+
+
+@register.simple_tag
+def file_link(value: display.Value, token: str | None) -> str:
+    """``token``: on the page of somebody who decides by link."""
+    file = value.file
+    if isinstance(file, display.SubjectFile):
+        name, *args = "subject_file", file.run, file.values_number, file.field
+    else:
+        name, *args = "file", file and file.id
+    if token:
+        name, args = f"{name}_by_link", [token, args[-1]]
+    try:
+        return format_html(
+            '<a href="{}">{}</a>', reverse(f"workflows:{name}", args=args), value.text
+        )
+    except NoReverseMatch:  # the site has not included our URLs
+        return value.text
 
 
 @register.simple_tag

@@ -1,8 +1,10 @@
 """Commands that change who decides."""
 
+from collections.abc import Container
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
+from django.contrib.auth import get_user_model
 from django.utils.translation import gettext as _
 
 from workflows import clock
@@ -14,13 +16,15 @@ from workflows.engine.core import locks
 from workflows.engine.core.locks import WaitRef
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.engine.core.versions import current_graph
-from workflows.exceptions import InvalidInput, NotAllowed, WorkflowError
+from workflows.exceptions import Conflict, InvalidInput, NotAllowed, WorkflowError
+from workflows.graph import limits
+from workflows.graph.values import vet_text
 from workflows.models import Approver, Delegation, Wait
 from workflows.models.approvals import Role
 from workflows.models.history import HistoryKind
 from workflows.notifications.happenings import Happening
 from workflows.people import permissions, persons
-from workflows.people.directory import Directory, find_people, labels
+from workflows.people.directory import LONGEST_NAME, Directory, find_account, find_people, labels
 from workflows.people.persons import Person
 from workflows.people.principals import Kind, Principal
 
@@ -63,23 +67,24 @@ def reassign(wait: WaitRef, approvers: Any, *, user: Any = None, reason: str = "
     nobody, or ``Conflict`` if the request has closed.
     """
     permissions.require(user, "reassign_approval")
-    reason, key = vet_reason(reason), locks.id_of(wait)
+    reason = vet_reason(reason)
 
     def work() -> Wait:
-        if not (locked := locks.lock_requests([key])):
-            raise locks.no_such_request(wait)
-        request, changes = locked[key], UnitOfWork()
+        request, changes = locks.lock_request(wait), UnitOfWork()
         if refusal := why_no_reassign(user, request.wait, changes.now):
             raise refusal
         directory, before = Directory(), request.named
-        asked = {person.key for person in request.still_to_vote(directory)}
+        able = request.still_to_vote(directory)
+        asked = {person.key for person in able}
         named = find_people(approvers)
         operator = None if user is None else persons.load(user)
         _require_unbarred(request, named, operator, directory)
-        _replace(changes, request, named, operator)
+        _replace(changes, request, named, operator, dropped=request.unable_to_add_their_yes(able))
         run, voters = request.run, request.still_to_vote(directory)
         if not voters:
             raise InvalidInput(_("None of these people can decide this request."))
+        if request.wait.claimed_by and not rule.holder_of(request, changes.now):
+            changes.release(run, request.wait, by=user)
         request.wait.recount_at, request.wait.shortfall = changes.now, None
         changes.save(run, request.wait)
         changes.instruct(run)
@@ -100,6 +105,69 @@ def reassign(wait: WaitRef, approvers: Any, *, user: Any = None, reason: str = "
     return atomically(work)
 
 
+def add_approver(wait: WaitRef, person: Any, *, user: Any, comment: str = "") -> Wait:
+    """As an approver, require this person's yes as well as the quorum, in later rounds too.
+
+    ``person`` is a user, a username or an account's address. Raises as ``approve`` does; also
+    ``NotAllowed`` if the node has no ``allow_add_approver``, or if the person is barred.
+    """
+    comment = vet_text(comment, _("The comment"), limits.COMMENT, blank=True)
+
+    def work() -> Wait:
+        request, changes, adder = locks.lock_request(wait), UnitOfWork(), persons.load(user)
+        run, locked = request.run, request.wait
+        if refusal := why_no_adding(request, adder, changes.now):
+            raise refusal
+        added = _one_account(person)
+        if added.key not in (locked.added or {}):
+            _require_addable(request, added, adder)
+            if request.require(added.key, added.name):
+                changes.add_approver(locked, added.key, Role.APPROVER)
+            if locked.claimed_by:
+                changes.release(run, locked, by=adder)
+            changes.save(run, locked)
+            about = {"to": added.name, "keys": {"to": [added.key]}}
+            changes.log(
+                run, HistoryKind.APPROVER_ADDED, locked.node, by=adder, text=comment, data=about
+            )
+            changes.happenings.append(
+                Happening("approval_requested", run, locked, approvers=[added])
+            )
+        changes.commit()
+        return locked
+
+    return atomically(work)
+
+
+def why_no_adding(request: Request, person: Person, now: datetime) -> WorkflowError | None:
+    """Somebody who has voted may still add one."""
+    refusal = rule.why_no_vote(request, person, now)
+    if refusal and not (refusal.code == "already_voted" and request.names(person)):
+        return refusal
+    if not request.node.allow_add_approver:
+        return NotAllowed(_("No approver can be added to this request."), code="no_adding")
+    return None
+
+
+def _one_account(given: Any) -> Person:
+    if isinstance(given, str):
+        given = find_account(vet_text(given, _("The name"), LONGEST_NAME))
+    person = persons.load(given if isinstance(given, get_user_model()) else None)
+    if not person.is_active:
+        message = _("Name one person who has an active account.")
+        raise InvalidInput(message, fields={"person": [message]})
+    return person
+
+
+def _require_addable(request: Request, added: Person, adder: Person) -> None:
+    if added.key == adder.key:
+        raise NotAllowed(_("You cannot add yourself."), code="excluded")
+    if request.vote_of(added):
+        raise Conflict(_("%s has already voted.") % added.name, code="already_voted")
+    if request.bar(added):
+        raise NotAllowed(_("%s may not decide this request.") % added.name, code="excluded")
+
+
 def why_no_reassign(user: Any, wait: Wait, now: datetime) -> WorkflowError | None:
     return permissions.why_not(user, "reassign_approval") or rule.why_closed(wait, now)
 
@@ -118,8 +186,14 @@ def _require_unbarred(
 
 
 def _replace(
-    changes: UnitOfWork, request: Request, named: list[Principal], operator: Person | None
+    changes: UnitOfWork,
+    request: Request,
+    named: list[Principal],
+    operator: Person | None,
+    *,
+    dropped: Container[str],
 ) -> None:
+    """Those who were added stay, but for the ``dropped``, in whose place a yes is needed."""
     rows = [(principal, Role.APPROVER) for principal in named]
     if operator and not request.names(operator) and not request.bar(operator):
         # Nor may it reach them through a group or a delegation.
@@ -129,6 +203,13 @@ def _replace(
     for principal, role in rows:
         request.add(principal, role)
         changes.add_approver(request.wait, principal, role)
+    wait, added = request.wait, request.wait.added or {}
+    wait.added = None
+    for key, entry in added.items():
+        if key in dropped:
+            wait.quorum = max(wait.quorum or 1, wait.approvals + 1)
+        elif request.require(Principal(key), entry["name"]):
+            changes.add_approver(wait, key, Role.APPROVER)
 
 
 def _moment(value: date, rest_of_day: timedelta = timedelta()) -> datetime:

@@ -12,7 +12,7 @@ from workflows.engine.core import versions
 from workflows.exceptions import Conflict, DefinitionError, Problem
 from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
-from workflows.graph.validation import family_problems, safety
+from workflows.graph.validation import family_problems, ways_round_children
 from workflows.graph.validation.safety import Family
 from workflows.models import DefinitionVersion
 
@@ -72,8 +72,8 @@ def _parents(graph: Graph) -> Iterator[Problem]:
         return graph if name == graph.name else _current(name)
 
     for parent in filter(None, map(_current, sorted(set(versions.names()) - {graph.name}))):
-        known = set(safety.skipped_approvals(Family(parent, _current)))
-        for problem in safety.skipped_approvals(Family(parent, with_this)):
+        known = set(ways_round_children(Family(parent, _current)))
+        for problem in ways_round_children(Family(parent, with_this)):
             if problem not in known:
                 message = f'first correct "{parent.name}", which runs this workflow: {problem}'
                 yield Problem(("name",), message)

@@ -1,4 +1,4 @@
-"""Commands on a whole run: cancelling, commenting, and going back to the requester."""
+"""Commands on a whole run: cancelling, commenting and resubmitting."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -7,14 +7,15 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from workflows.approvals.requests import Request
+from workflows import clock
 from workflows.approvals.taking_part import Ties
 from workflows.authoring import fields
+from workflows.authoring.uploads import Uploads
 from workflows.db.transactions import atomically
 from workflows.engine.core import locks, stages
 from workflows.engine.core.family import Family
 from workflows.engine.core.locks import RunRef
-from workflows.engine.core.rewind import NewRound, TooLate, rewind, step_done_for_list
+from workflows.engine.core.rewind import step_done_for_list
 from workflows.engine.core.stages import Move
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.exceptions import Conflict, InvalidInput, NotAllowed, WorkflowError
@@ -23,6 +24,7 @@ from workflows.graph.expressions import ExpressionError, evaluate, readings
 from workflows.graph.values import same, vet_text
 from workflows.models import HistoryEntry, Run, Wait
 from workflows.models.history import HistoryKind
+from workflows.models.nodes import node_of
 from workflows.models.runs import Stage
 from workflows.people import permissions, persons
 from workflows.people.persons import Person
@@ -41,16 +43,16 @@ def cancel(run: RunRef, *, user: Any = None, reason: str = "") -> Run:
 
     def work() -> Run:
         locked, changes = locks.lock_run(run), UnitOfWork()
-        refusal, root = why_no_cancel(user, locked), locked.outermost
+        refusal = why_no_cancel(user, locked)
         if refusal and refusal.code != _CANCELLED:
             raise refusal
-        if not refusal:  # cancelling any run of a family cancels them all
-            by = user and persons.identify(user)
-            _close_waits(changes, root, by)
-            stages.make(root, Move.CANCEL)
-            for each in {root, locked}:
+        if not refusal:
+            top, by = _cancelled_with(locked), user and persons.identify(user)
+            _close_waits(changes, top, by)
+            stages.make(top, Move.CANCEL)
+            for each in {top, locked}:
                 changes.log(each, HistoryKind.CANCELLED, by=by, text=reason)
-            changes.instruct(root)
+            changes.instruct(top)
         changes.commit()
         return locked
 
@@ -79,13 +81,22 @@ def resubmit(run: RunRef, *, user: Any, input: Mapping[str, Any] | None = None) 
     ``user`` is the requester or holds ``resubmit_run``, and cannot then decide that round.
     Raises ``NotAllowed``, ``NotFound``, ``InvalidInput``, or ``Conflict`` if it was not sent back.
     """
+    uploads = Uploads()
+
+    def clean(found: Run) -> dict[str, Any]:
+        uploads.root_id = found.root_id or found.id
+        return fields.clean(found.graph.header.input, input, _("The input"), uploads)
+
+    if fields.has_uploads(input) and not why_no_resubmit(user, found := locks.get_run(run)):
+        clean(found)
+        uploads.write()
 
     def work() -> Run:
         locked, changes = locks.lock_run(run), UnitOfWork()
         if refusal := why_no_resubmit(user, locked):
             raise refusal
         if input is not None:
-            cleaned = fields.clean(locked.graph.header.input, input, _("The input"))
+            cleaned = clean(locked)
             # The parent goes on with its own values, which nobody would then have approved.
             if locked.parent_id and cleaned != locked.input:
                 raise InvalidInput(
@@ -97,6 +108,7 @@ def resubmit(run: RunRef, *, user: Any, input: Mapping[str, Any] | None = None) 
             if not locked.parent_id:
                 _require_same_lists(locked, cleaned)
                 locked.next_round["input"] = cleaned
+                uploads.keep(changes, locked.id, cleaned)
         if user is not None:
             locked.next_round["submitters"] = [persons.key_of(user)]
         changes.save_columns(locked, "next_round")
@@ -109,36 +121,6 @@ def resubmit(run: RunRef, *, user: Any, input: Mapping[str, Any] | None = None) 
     return atomically(work)
 
 
-def hand_back(changes: UnitOfWork, request: Request, person: Person, text: str) -> None:
-    """The part of ``send_back`` that concerns the run rather than the vote."""
-    run = request.run
-    family = Family.read(run.outermost, changes)
-    if refusal := why_no_send_back(request, family):
-        raise refusal
-    for state in family.live(family.member(run.id)):
-        owner = run if state.run.id == run.id else state.run
-        for wait in state.waits.values():
-            # One whose deadline has passed is left to time out, as it would under a prompt worker.
-            in_time = wait.is_open and not wait.is_late(changes.now)
-            if wait.kind == Wait.Kind.APPROVAL and in_time and wait.id != request.wait.id:
-                changes.close(owner, wait, Wait.Status.WITHDRAWN.value, person.name)
-    run.next_round = {"by": person.name, "comment": text}
-    changes.save_columns(run, "next_round")
-    stages.make(run, Move.SEND_BACK)
-    changes.instruct(run)
-
-
-def why_no_send_back(request: Request, family: Family | None = None) -> WorkflowError | None:
-    """For somebody who may decide the request."""
-    if not request.node.allow_send_back:
-        return NotAllowed(_("This request cannot be sent back."), code="no_send_back")
-    family = family or Family.read(request.run.outermost)
-    if isinstance(late := rewind(family.member(request.run.id), NewRound()), TooLate):
-        message = _("This request can no longer be sent back: %s") % late.reason
-        return Conflict(message, code="too_late")
-    return None
-
-
 def why_no_cancel(user: Any, run: Run) -> WorkflowError | None:
     if refusal := _unless_requester(user, run, "cancel_run"):
         return refusal
@@ -149,7 +131,8 @@ def why_no_cancel(user: Any, run: Run) -> WorkflowError | None:
         return Conflict(
             _("This run is already ending, so it is too late to cancel."), code="ending"
         )
-    if is_cancelled or not stages.allows(run.outermost, Move.CANCEL):
+    outer = (run.outermost, _cancelled_with(run))
+    if is_cancelled or not all(stages.allows(each, Move.CANCEL) for each in outer):
         return Conflict(_("This run has already been cancelled."), code=_CANCELLED)
     return None
 
@@ -159,6 +142,8 @@ def why_no_resubmit(user: Any, run: Run) -> WorkflowError | None:
         return refusal
     if run.stage != Stage.SENT_BACK or run.outermost.stage == Stage.CANCELLING:
         return Conflict(_("This run is not waiting to be resubmitted."), code="not_sent_back")
+    if run.resubmit_by and clock.now() >= run.resubmit_by:
+        return Conflict(_("The time for resubmitting this run has passed."), code="too_late")
     return None
 
 
@@ -190,10 +175,25 @@ def _require_same_lists(run: Run, input: dict[str, Any]) -> None:
                 raise InvalidInput(message % {"node": name, "step": step})
 
 
-def _close_waits(changes: UnitOfWork, root: Run, by: Person | None) -> None:
-    live = {root.id: root}
-    if root.graph.children:
-        live |= Run.objects.filter(root=root, ended_at=None).in_bulk()
+def _cancelled_with(run: Run) -> Run:
+    """Cancelling any run cancels its whole family, or only its item if the others keep going."""
+    root = run.outermost
+    while run.parent_id:
+        parent = root if run.parent_id == root.id else locks.get_run(run.parent_id)
+        if parent.graph.nodes[node_of(run.parent_node)].keeps_going:
+            break
+        run = parent
+        run.root = None if run is root else root
+    return run
+
+
+def _close_waits(changes: UnitOfWork, top: Run, by: Person | None) -> None:
+    live = {top.id: top}
+    if top.graph.children:
+        family = Run.objects.filter(root=top.outermost, ended_at=None)
+        for run in family.filter(depth__gt=top.depth).order_by("depth"):
+            if run.parent_id in live or top.parent_id is None:
+                live[run.id] = run
     # By `closed_at`, so that no database prefers the index of all open waits.
     for wait in Wait.objects.filter(run__in=list(live), closed_at=None):
         changes.close(live[wait.run_id], wait, Wait.Status.CANCELLED.value, by.name if by else None)

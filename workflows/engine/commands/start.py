@@ -11,6 +11,7 @@ from django.db.models import Model
 from django.utils.translation import gettext as _
 
 from workflows.authoring import fields, subjects
+from workflows.authoring.uploads import Uploads
 from workflows.db.statements import Statement, is_atomic_anyway, reading_ahead
 from workflows.db.transactions import atomically, intend_to_write
 from workflows.engine.core import versions, watching
@@ -19,6 +20,7 @@ from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.engine.core.versions import stored_graph
 from workflows.exceptions import Conflict, InvalidInput, NotAllowed, NotFound
 from workflows.graph import limits
+from workflows.graph.references import StoredFile
 from workflows.graph.structure import Graph
 from workflows.graph.values import as_text, scrub, vet_text
 from workflows.models import Run
@@ -49,14 +51,14 @@ def start(
     """
     if subject is None and idempotency_key is None:
         return start_many(name, [input], user=user)[0]
-    run_id = uuid.uuid4()
+    run_id, uploads = uuid.uuid4(), Uploads()
     if idempotency_key is not None:
         # The primary key is then the constraint that allows one run per key.
         key = vet_text(idempotency_key, _("The idempotency key"))
         run_id = uuid.uuid5(_KEYED_RUNS, json.dumps([vet_text(name, _("The name")), key]))
 
     def digest(graph: Graph) -> str:
-        cleaned = fields.clean(graph.header.input, input, _("The input"))
+        cleaned = fields.clean(graph.header.input, input, _("The input"), uploads)
         return _digest(cleaned, getattr(user, "pk", None), str(getattr(subject, "pk", subject)))
 
     def earlier() -> Run | None:
@@ -75,7 +77,8 @@ def start(
 
     def work() -> Run:
         changes = UnitOfWork()
-        run = new_run(changes, graph, input, columns)
+        run = new_run(changes, graph, input, columns, uploads)
+        uploads.keep(changes, run.id, run.input)
         _bind_names([run], graph)
         changes.commit()
         return run
@@ -94,6 +97,7 @@ def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[
     Raises as ``start`` does. ``InvalidInput.fields`` lists each refusal by its index.
     """
     inputs = bounded(inputs)
+    uploads = [Uploads() for _input in inputs]
 
     def work() -> list[Run]:
         changes, graph = UnitOfWork(), stored_graph(name)
@@ -101,7 +105,7 @@ def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[
         runs, refusals = [], {}
         for index, each in enumerate(inputs):
             try:
-                runs.append(new_run(changes, graph, each, columns))
+                runs.append(new_run(changes, graph, each, columns, uploads[index]))
             except InvalidInput as error:
                 if len(inputs) == 1:
                     raise
@@ -109,6 +113,8 @@ def start_many(name: str, inputs: Iterable[Input], *, user: Any = None) -> list[
         if refusals:
             faults = " ".join(f"[{index}] {message}" for index, [message] in refusals.items())
             raise InvalidInput(scrub(_("No run was started. %s") % faults), fields=refusals)
+        for run, files in zip(runs, uploads, strict=True):
+            files.keep(changes, run.id, run.input)
         _bind_names(runs, graph)
         changes.commit()
         return runs
@@ -141,9 +147,11 @@ def _requester(user: Any) -> dict[str, Any]:
     return {"requester_id": user._meta.pk.to_python(user.pk), **names}
 
 
-def new_run(changes: UnitOfWork, graph: Graph, input: Input, columns: Mapping[str, Any]) -> Run:
+def new_run(
+    changes: UnitOfWork, graph: Graph, input: Input, columns: Mapping[str, Any], uploads: Uploads
+) -> Run:
     """``columns`` say who asked, and what the run is about."""
-    cleaned = fields.clean(graph.header.input, input, _("The input"))
+    cleaned = fields.clean(graph.header.input, input, _("The input"), uploads)
     return add_run(changes, graph, cleaned, due_at=changes.now, **columns)
 
 
@@ -189,5 +197,10 @@ def _about(graph: Graph, given: Any) -> dict[str, Any]:
 
 
 def _digest(*parts: Any) -> str:
-    text = json.dumps(parts, sort_keys=True, default=as_text)
+    text = json.dumps(parts, sort_keys=True, default=_as_text)
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def _as_text(value: Any) -> str:
+    """A file that is sent again is the same file, though it gets another id."""
+    return f"{value.name} {value.sha256}" if isinstance(value, StoredFile) else as_text(value)

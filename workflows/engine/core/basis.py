@@ -6,9 +6,8 @@ compared when the node's turn comes again. A run that is never rewound hashes no
 """
 
 from workflows.authoring.subjects import copy_in
-from workflows.engine.core.scope import result_of
+from workflows.engine.core.scope import has_result, parents_that_count, result_of
 from workflows.engine.core.state import RunState
-from workflows.graph.statuses import Status
 from workflows.graph.values import digest
 from workflows.models import NodeRecord
 
@@ -37,7 +36,9 @@ def _ending_digest(state: RunState, node: str) -> str:
     todo = [node]
     while todo:
         name = todo[-1]
-        parents = [] if name in state.digests else state.graph.parents(name)
+        parents = (
+            [] if name in state.digests else parents_that_count(state.graph, state.records, name)
+        )
         if missing := [parent for parent in parents if parent not in state.digests]:
             todo += missing
             continue
@@ -51,6 +52,6 @@ def _ending_digest(state: RunState, node: str) -> str:
 
 def _result_digests(state: RunState, record: NodeRecord) -> list[str]:
     """Item by item, since together they may not fit in memory."""
-    has_items = record.is_whole and record.ending in (Status.SUCCESS, Status.REJECTED)
+    has_items = record.is_whole and has_result(record, record.ending)
     parts = map(state.records.get, record.item_names) if has_items else [record]
     return [digest(part and result_of(part, state.records)) for part in parts]

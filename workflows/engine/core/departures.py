@@ -9,14 +9,16 @@ from typing import Any
 from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.db import DEFAULT_DB_ALIAS
-from django.db.models.signals import m2m_changed, post_save, pre_delete
+from django.db.models import Q
+from django.db.models.signals import m2m_changed, post_delete, post_save, pre_delete
 
 from workflows.db import accounts
 from workflows.db.bounds import up_to
 from workflows.engine.core.instructions import Recount
 from workflows.engine.core.unit_of_work import UnitOfWork
-from workflows.models import Approver, RunMessage, Wait
+from workflows.models import Approver, Delegation, RunMessage, Wait
 from workflows.models.subjects import relatives_of
+from workflows.models.waits import REQUEST_KINDS
 from workflows.people import directory, persons
 from workflows.people.principals import Kind, Principal
 
@@ -29,6 +31,8 @@ def watch() -> None:
     for model in relatives_of(users):
         post_save.connect(_saved, model)
         pre_delete.connect(_leaving, model)
+    for signal in (post_save, post_delete):
+        signal.connect(_delegation_changed, Delegation)
     if accounts.has_field("groups"):
         groups: Any = apps.get_model("auth.Group")
         for model in relatives_of(groups):
@@ -38,13 +42,7 @@ def watch() -> None:
 
 
 def follow(changes: UnitOfWork, departure: dict[str, Any]) -> None:
-    lost = set(departure["principals"])
-    if departure["account"]:
-        person = directory.person_for(Principal(departure["account"]))
-        if person.is_active:  # they have left only some of these, or have been put back
-            lost -= person.principals | person.aliases
-    asked = Approver.objects.asking(lost)
-    waits = Wait.objects.open().filter(id__in=asked.values("wait_id")).order_by("id")
+    waits = Wait.objects.open().filter(_affected_by(departure)).order_by("id")
     if departure["after"]:
         waits = waits.filter(id__gt=departure["after"])
     batch, has_more = up_to(_BATCH, waits.values_list("id", "run_id", "root_id"))
@@ -53,6 +51,33 @@ def follow(changes: UnitOfWork, departure: dict[str, Any]) -> None:
     if has_more:
         rest = {**departure, "after": batch[-1][0]}
         changes.add(RunMessage, departure=rest, due_at=changes.now + _BETWEEN_BATCHES)
+
+
+def _affected_by(departure: dict[str, Any]) -> Q:
+    if "holder" in departure:
+        return Q(kind__in=REQUEST_KINDS, claimed_by=departure["holder"])
+    lost = set(departure["principals"])
+    if departure["account"]:
+        person = directory.person_for(Principal(departure["account"]))
+        if person.is_active:  # they have left only some of these, or have been put back
+            lost -= person.principals | person.aliases
+    return Q(id__in=Approver.objects.asking(lost).values("wait_id"))
+
+
+def _delegation_changed(instance: Delegation, created: bool = False, **signal: Any) -> None:
+    if not (created or signal.get("raw")):
+        _recount_claims_of(instance.to_id)
+
+
+def _recount_claims_of(pk: Any) -> None:
+    """A delegate may have claimed requests that do not name them."""
+    _leave_message({"holder": persons.account(pk)})
+
+
+def _leave_message(departure: dict[str, Any]) -> None:
+    changes = UnitOfWork()
+    changes.add(RunMessage, departure={**departure, "after": None}, due_at=changes.now)
+    changes.write(wake=True)
 
 
 def _saved(instance: Any, created: bool, raw: bool, **signal: Any) -> None:
@@ -73,6 +98,8 @@ def _leaving(instance: Any, using: str, **signal: Any) -> None:
     if isinstance(instance, get_user_model()):
         person = persons.load(instance)
         account, principals = person.key, {*person.principals, *person.aliases}
+        if Delegation.objects.filter(to=instance.pk).exists():
+            _recount_claims_of(instance.pk)
     elif isinstance(instance, apps.get_model("auth.Group")):
         principals = persons.principals_of(persons.permissions(group=instance.pk))
         principals.add(Principal.of(Kind.GROUP, instance.pk))
@@ -81,7 +108,4 @@ def _leaving(instance: Any, using: str, **signal: Any) -> None:
     else:
         return  # a parent of the user model, whose rows need not be users
     if Approver.objects.asking(principals).exists():
-        changes = UnitOfWork()
-        departure = {"account": account, "principals": sorted(principals), "after": None}
-        changes.add(RunMessage, departure=departure, due_at=changes.now)
-        changes.write(wake=True)
+        _leave_message({"account": account, "principals": sorted(principals)})

@@ -69,11 +69,18 @@ class Family:
     def children_of(self, links: Iterable[NodeRecord]) -> list[RunState]:
         return self.load([link.child_id for link in links if link.child_id])
 
-    def within(self, state: RunState, records: Iterable[NodeRecord]) -> Iterator[Place]:
+    def within(
+        self, state: RunState, records: Iterable[NodeRecord], *, past_turns: bool = True
+    ) -> Iterator[Place]:
         """These records, their items, and the same of their child runs, outermost first."""
         places = [(state, record) for record in records]
         while places:
-            places += [(each, item) for each, whole in places for item in each.items_of(whole)]
+            places += [
+                (each, item)
+                for each, whole in places
+                for item in each.items_of(whole)
+                if past_turns or whole.turn is None or item.index == whole.turn
+            ]
             yield from places
             children = self.children_of(record for _state, record in places)
             places = [(child, record) for child in children for record in child.nodes()]

@@ -69,7 +69,7 @@ def must_finish(state: RunState, record: NodeRecord) -> bool:
 def is_finishing(state: RunState, record: NodeRecord) -> bool:
     """Whether this is a step that nothing can stop any more: a worker has it, or is to."""
     if record.token is not None:
-        return state.node(record).has_effects
+        return state.node(record).calls_handler
     return record.is_under_way and must_finish(state, record)
 
 

@@ -41,6 +41,14 @@ class Retry:
 
 
 @dataclass(frozen=True)
+class SendBack:
+    """An approver has returned the run to a node upstream."""
+
+    run: UUID
+    to: str
+
+
+@dataclass(frozen=True)
 class SetResult:
     run: UUID
     node: str
@@ -67,7 +75,8 @@ class Vouch:
     result: Any
 
 
-Instruction = Look | TakeOver | CompareSubject | Recount | Retry | SetResult | SettleDoubt | Vouch
+Repairing = Retry | SetResult | SettleDoubt | Vouch
+Instruction = Look | TakeOver | CompareSubject | Recount | SendBack | Repairing
 
 # A class's name and fields are stored, so changing either needs a migration.
 _KINDS = {kind.__name__: kind for kind in get_args(Instruction)}

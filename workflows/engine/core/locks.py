@@ -67,6 +67,12 @@ def lock_requests(ids: Collection[UUID | None]) -> dict[UUID | None, Request]:
     return {each.wait.id: each for each in Request.load_many(pairs, named)}
 
 
+def lock_request(given: WaitRef) -> Request:
+    for request in lock_requests([id_of(given)]).values():
+        return request
+    raise no_such_request(given)
+
+
 def has_ended(run: Run) -> Conflict:
     message = _("This run has already ended: %s.") % run.get_status_display().lower()
     return Conflict(message, code="ended")

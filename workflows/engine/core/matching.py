@@ -96,7 +96,12 @@ def _events_for(waits: Collection[Wait], *, broadcasts: bool) -> Iterator[Event]
 
 
 def _receive(changes: UnitOfWork, run: Run, wait: Wait, event: Event) -> None:
-    wait.result = {"name": event.name, "data": event.data, "error": event.error}
+    wait.result = {
+        "name": event.name,
+        "data": event.data,
+        "error": event.error,
+        "at": event.created_at,
+    }
     changes.close(run, wait, Wait.Status.RECEIVED)
     changes.instruct(run)
     about = {"source": event.source, "id": event.sender_id}

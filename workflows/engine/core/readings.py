@@ -12,7 +12,9 @@ from workflows.authoring.subjects import copy_in
 from workflows.engine.core import basis
 from workflows.engine.core.scope import Results
 from workflows.engine.core.state import RunState
+from workflows.graph import expressions
 from workflows.graph.schema import Change
+from workflows.graph.validation.references import expressions_of
 from workflows.graph.values import digest
 from workflows.models import NodeRecord
 from workflows.models.nodes import Mark
@@ -31,6 +33,16 @@ def are_worth_noting(state: RunState, record: NodeRecord) -> bool:
     return any(each.node in run.graph.below_repeated for run, each in state.path(record))
 
 
+def note_expressions(state: RunState, task: NodeRecord) -> None:
+    """What a person is told to do comes from their task's expressions, and the run's values."""
+    if are_worth_noting(state, task):
+        names = {INPUT, *([SUBJECT] if state.family.root.run.subject_type else [])}
+        for _place, source in expressions_of(state.node(task)):
+            read = expressions.readings(source)
+            names |= {name or EVERYTHING for variable, name in read if variable == "results"}
+        task.readings = {name: digest_now(state, task, name) for name in sorted(names)}
+
+
 def vouch(state: RunState, record: NodeRecord) -> None:
     """An operator has answered for this step, as things are now."""
     if are_worth_noting(state, record):
@@ -39,7 +51,8 @@ def vouch(state: RunState, record: NodeRecord) -> None:
 
 def what_changed(state: RunState, record: NodeRecord) -> str | None:
     """In words: something that the step read, and that is now different."""
-    has_answered = record.has_effects or (record.former and record.mark is None)
+    has_failed = record.former and record.mark is None and state.node(record).calls_handler
+    has_answered = record.has_effects or has_failed
     if not (record.readings and has_answered) or state.is_undone(record):
         return None
     if record.mark in (Mark.SET, Mark.ANEW):

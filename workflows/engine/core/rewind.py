@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
 
-from workflows.engine.core import stages
+from workflows.engine.core import races, stages
 from workflows.engine.core.state import Place, RunState
 from workflows.graph import limits
 from workflows.graph.edges import counts_against
 from workflows.graph.schema import Change
 from workflows.graph.statuses import BAD_ENDINGS, BROKEN, LIVE, Status
-from workflows.models import NodeRecord, Run
+from workflows.models import NodeRecord, Run, Wait
 from workflows.models.nodes import Mark
 from workflows.models.runs import Stage
 
@@ -26,6 +26,13 @@ from workflows.models.runs import Stage
 @dataclass(frozen=True)
 class NewRound:
     """Somebody edited the subject, or the run was sent back and resubmitted."""
+
+
+@dataclass(frozen=True)
+class Return:
+    """An approver sends the run back to this node."""
+
+    node: str
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class Restart:
     change: Change
 
 
-Cause = NewRound | Repair | StepEdit | Restart
+Cause = NewRound | Return | Repair | StepEdit | Restart
 Marks = list[tuple[RunState, NodeRecord, Mark]]  # of two for one record, the later counts
 
 
@@ -67,7 +74,11 @@ class TooLate:
 
 
 def rewind(state: RunState, cause: Cause) -> Plan | TooLate:
-    if isinstance(cause, NewRound) and (reason := _why_no_round(state)):
+    if isinstance(cause, NewRound) and (reason := _why_no_round(state, state.nodes())):
+        return TooLate(reason)
+    if isinstance(cause, Return) and (
+        reason := _why_no_round(state, at_or_below(state, [cause.node]))
+    ):
         return TooLate(reason)
     if isinstance(cause, Repair) and (reason := why_no_repair(state, cause.record)):
         return TooLate(reason)
@@ -80,10 +91,16 @@ def plan(state: RunState, cause: Cause) -> Plan:
         case NewRound():
             marks = _forced(state, state.nodes(), Change.NEW_ROUND)
             return Plan(marks, [(state, state.nodes())])
+        case Return():
+            below = at_or_below(state, [cause.node])
+            again = [each for each in below if each.name == cause.node or _is_rejected(each)]
+            marks = _forced(state, below, Change.UPSTREAM_ANEW)
+            return Plan([*marks, *_forced(state, again, Change.NEW_ROUND)], [(state, below)])
         case Repair() if not cause.record.is_of_a_node:
             return Plan()  # repairing a compensation or on_end is no rewind
         case Repair():
-            named = () if cause.by_hand else [cause.record.node]
+            node = cause.record.node
+            named = () if cause.by_hand else {node, *state.graph.members.get(node, ())}
             marks = _retried(state, named, by_hand=cause.by_hand)
             if cause.by_hand:
                 marks.append((state, cause.record, Mark.SET))
@@ -119,9 +136,21 @@ def points_of_no_return(state: RunState, records: Iterable[NodeRecord]) -> Itera
 
 def has_standing_call(state: RunState, record: NodeRecord) -> bool:
     """Whether this is a step that has started, and has been neither undone nor forced."""
-    if not state.node(record).has_effects or record.is_whole:
+    node = state.node(record)
+    if not node.has_effects or record.is_whole:
         return False
-    return record.has_started and record.mark != Mark.ANEW and not state.is_undone(record)
+    has_started = _is_completed(state, record) if node.asks_people else record.has_started
+    return has_started and record.mark != Mark.ANEW and not state.is_undone(record)
+
+
+def _is_completed(state: RunState, task: NodeRecord) -> bool:
+    """Perhaps so lately that no worker has heard."""
+    wait = state.waits.get(task.wait_id) if task.wait_id else None
+    return bool(task.done or (wait and wait.status == Wait.Status.COMPLETED))
+
+
+def _is_rejected(record: NodeRecord) -> bool:
+    return record.ending == Status.REJECTED
 
 
 def fallbacks_of(state: RunState, record: NodeRecord) -> Iterator[Place]:
@@ -169,7 +198,14 @@ def is_unsettled(state: RunState, record: NodeRecord) -> bool:
 
 
 def at_or_below(state: RunState, nodes: Iterable[str]) -> list[NodeRecord]:
-    found = state.graph.at_or_below(set(nodes))
+    """With the losers of each race among them, since it may have to be run again."""
+    graph, found, new = state.graph, set[str](), set(nodes)
+    while new:
+        found |= graph.at_or_below(new)
+        members = {name for race in found & graph.races.keys() for name in graph.members[race]}
+        new = {
+            name for name in members - found if getattr(state.records.get(name), "has_lost", None)
+        }
     return [record for record in state.nodes() if record.name in found]
 
 
@@ -183,18 +219,18 @@ def name_within(state: RunState, place: Place) -> str:
     return " / ".join(reversed(names))
 
 
-def _why_no_round(state: RunState) -> str | None:
+def _why_no_round(state: RunState, records: list[NodeRecord]) -> str | None:
     if has_stopped(state):
         return _("the run has stopped.")
-    if state.run.round + (state.run.rewinds or 0) >= limits.ROUNDS:
+    if state.run.round + (state.family.root.run.rewinds or 0) >= limits.ROUNDS:
         return _("a run is limited to %d rounds.") % limits.ROUNDS
-    for place in points_of_no_return(state, state.nodes()):
+    for place in points_of_no_return(state, records):
         return _('"%s" has already started.') % name_within(state, place)
     return None
 
 
 def why_no_repair(state: RunState, record: NodeRecord) -> str | None:
-    run, graph = state.run, state.graph
+    run = state.run
     if record.status not in BROKEN:
         values = {"node": record.name.removeprefix(":"), "status": record.status}
         return _('"%(node)s" is %(status)s, not failed or timed out.') % values
@@ -207,7 +243,7 @@ def why_no_repair(state: RunState, record: NodeRecord) -> str | None:
     whole = state.records[record.node]
     if whole.ending == Status.REJECTED:
         return _("A run that was rejected or cancelled cannot be reopened.")
-    if whole.ending not in LIVE and not counts_against(graph, record.node, whole.ending):
+    if whole.ending not in LIVE and _is_tolerated(state, whole):
         return _("This ending is tolerated, and the run has gone on from it.")
     if run.has_ended:
         return None
@@ -222,6 +258,12 @@ def why_no_repair(state: RunState, record: NodeRecord) -> str | None:
     if not _is_at_rest(state, record):
         return _("The run is still dealing with this. Retry once it has finished.")
     return None
+
+
+def _is_tolerated(state: RunState, whole: NodeRecord) -> bool:
+    if counts_against(state.graph, whole.name, whole.ending):
+        return False
+    return not (whole.ending in BROKEN and races.has_cost_its_race(state, whole.name))
 
 
 def _is_at_rest(state: RunState, record: NodeRecord) -> bool:
@@ -242,10 +284,10 @@ def _forced(state: RunState, records: list[NodeRecord], change: Change) -> Marks
     marks: dict[tuple[RunState, str], Mark] = {}
     is_new_round = change == Change.NEW_ROUND
     given = {(state, record.name) for record in records}
-    for run, record in state.family.within(state, records):
+    for run, record in state.family.within(state, records, past_turns=False):
         node = run.node(record)
         # A wait's time runs from when its parents finish, so it starts again when they do.
-        is_waiting = record.wait_id is not None and not node.has_effects and not is_new_round
+        is_waiting = record.wait_id is not None and not node.calls_handler and not is_new_round
         if record.is_whole or record.mark == Mark.ANEW:
             continue
         if not (is_waiting or node.is_redone_after(change)):
@@ -294,8 +336,7 @@ def _retried(state: RunState, named: Container[str], *, by_hand: bool) -> Marks:
     marks: Marks = []
     for whole in state.nodes():
         ending = whole.ending
-        is_tolerated = ending in BAD_ENDINGS and not counts_against(state.graph, whole.name, ending)
-        if is_tolerated or ending == Status.REJECTED:
+        if (ending in BAD_ENDINGS and _is_tolerated(state, whole)) or ending == Status.REJECTED:
             continue
         is_named, before = whole.name in named, len(marks)
         for record in state.items_of(whole) if whole.is_whole else [whole]:
@@ -319,7 +360,7 @@ def _retried_part(state: RunState, record: NodeRecord, *, is_named: bool, by_han
         return [*_retried(child, named, by_hand=by_hand), (state, record, Mark.RETRY)]
     if not is_retried:
         return []
-    if by_hand and not is_redone and record.mark is None and state.node(record).has_effects:
+    if by_hand and not is_redone and record.mark is None and state.node(record).calls_handler:
         return [(state, record, Mark.HELD)]  # it may have happened too, for all that we know
     return [(state, record, Mark.RETRY)]
 

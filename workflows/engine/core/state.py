@@ -308,6 +308,7 @@ class RunState:
         is_skipped = record.status == Status.SKIPPED and record.error is not None
         is_put_off = is_skipped or (record.status == Status.CANCELLED and record.basis is not None)
         may_be_final = record.has_parts or (record.has_started and self.node(record).is_final)
+        may_be_final = may_be_final and not record.has_lost
         _file(self.reopened_finals, name, record, (is_reopened or is_put_off) and may_be_final)
 
     def _index_bad_ending(self, record: NodeRecord) -> None:
@@ -315,7 +316,7 @@ class RunState:
         counts = counts_against(self.graph, name, status) and not _is_held(record)
         _file(self.bad, name, status, counts)
         holds = status == Status.FAILED and getattr(self.node(record), "hold_on_failure", False)
-        _file(self.stuck, name, record, holds or _is_held(record))
+        _file(self.stuck, name, record, (holds and not record.has_lost) or _is_held(record))
 
     def _index_item(self, record: NodeRecord) -> None:
         name, node, status = record.name, record.node, record.status

@@ -76,6 +76,11 @@ def skip(state: RunState, record: NodeRecord, cause: str | None) -> None:
 
 def conclude(state: RunState, record: NodeRecord, status: str) -> None:
     """Give the record its final status, and let its dependents hear of it."""
+    if record.has_lost and status in (Status.SUCCESS, Status.WAIVED, Status.CANCELLED):
+        if status != Status.CANCELLED:
+            record.former = status  # for the compensations that read its result
+        status = Status.SKIPPED
+        record.error = None
     if status in (Status.SKIPPED, Status.CANCELLED) and record.started_at is None:
         record.wave = None
     record.status = Status(status)
@@ -182,11 +187,13 @@ def drop_wait(state: RunState, record: NodeRecord, status: str) -> None:
 
 
 def is_wanted(state: RunState, record: NodeRecord) -> bool:
-    """Whether this record may go on, given the run's stage and its fellow items."""
+    """Whether this record may go on, given the run's stage, its fellow items and its race."""
     if not record.is_of_a_node:
         return True
     has_bad_fellow = record.index is not None and state.bad_items[record.node]
-    if has_bad_fellow and not record.is_owed:
+    if has_bad_fellow and not (record.is_owed or state.node(record).keeps_going):
+        return False
+    if record.node in state.graph.racing and state.records[record.node].has_lost:
         return False
     if state.run.stage == Stage.STOPPED:
         given_up = state.records[record.node].interrupted

@@ -45,7 +45,7 @@ class UnitOfWork(Batch):
         self.add(RunMessage, run_id=root_id, instruction=stored, due_at=self.now)
 
     def add_approver(self, wait: Wait, principal: str, role: str) -> None:
-        times = {"opened_at": wait.opened_at, "deadline": wait.deadline}
+        times = {"opened_at": wait.opened_at, "deadline": wait.wanted_by}
         self.add(Approver, wait_id=wait.id, principal=principal, role=role, **times)
 
     def close(self, run: Run, wait: Wait, status: str, by: str | None = None) -> None:
@@ -53,6 +53,12 @@ class UnitOfWork(Batch):
         wait.closed_at = self.now
         wait.closed_by = by
         wait.shortfall = None
+        self.save(run, wait)
+
+    def release(self, run: Run, wait: Wait, by: Any = None) -> None:
+        """End the claim on a request."""
+        self.log(run, HistoryEntry.Kind.RELEASED, wait.node, by=by, text=wait.claimed_by_name)
+        wait.claimed_by = wait.claimed_by_name = None
         self.save(run, wait)
 
     def log(

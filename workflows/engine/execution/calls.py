@@ -203,7 +203,7 @@ def _invoke(name: str, claim: Claim) -> Any:
 def _pause(claim: Claim, pause: Pause) -> dict[str, Any]:
     if not claim.may_pause:
         raise _Unusable(_("Only a step can pause; a compensation or on_end cannot."))
-    timeout = None if pause.timeout is None else durations.parse(pause.timeout).total_seconds()
+    timeout = None if pause.timeout is None else durations.show(durations.parse_span(pause.timeout))
     return {
         "event": vet_text(pause.event, "The pause's event"),
         "key": None if pause.key is None else vet_key(pause.key, "The pause's key"),

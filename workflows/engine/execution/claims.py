@@ -249,7 +249,7 @@ class Claimer:
                 lane=choice.lane,
                 largest_crowd=record.largest_crowd or math.inf,
                 names_people=node.asks_people,
-                may_pause=node.has_effects and not record.is_undo,
+                may_pause=node.calls_handler and not record.is_undo,
                 atomic=step.atomic,
                 timeout=step.attempt_timeout,
                 guard=guard,
@@ -272,8 +272,8 @@ def _handlers(state: RunState, record: NodeRecord) -> tuple[str, ...]:
         return ()
     if record.name == ON_END:
         return (str(state.graph.header.on_end),)
-    if record.node in state.graph.approvals:
-        return tuple(state.graph.approvals[record.node].calls)
+    if record.node in state.graph.asking:
+        return tuple(state.graph.asking[record.node].calls)
     step = attempts.options(state, record)
     if record.is_undo:
         return (str(step.compensate),)

@@ -9,10 +9,12 @@ from django.contrib.auth import get_user_model
 from django.utils.functional import cached_property
 
 from workflows.authoring.context import Context, ReceivedEvent
+from workflows.authoring.uploads import HandlerFile
 from workflows.engine.core import readings
 from workflows.engine.core.scope import Results
 from workflows.engine.core.state import RunState
 from workflows.engine.execution.subject_guard import SubjectGuard
+from workflows.graph.references import copy_with_files
 from workflows.graph.schema import Step
 from workflows.graph.values import digest
 from workflows.models import NodeRecord, PastValues, large_values
@@ -31,9 +33,9 @@ class StepContext(Context):
         self.attempt = record.attempts
         self.node = "on_end" if record.name == ON_END else about.name
         self.outcome = run.outcome
-        self.feedback = _comment(state)
+        self.feedback = _comment(state, record)
         self._results = partial(
-            Results, state.graph, state.snapshot(), record.node, undoing=record.is_undo
+            Results, state.graph, state.snapshot(), record.node, undoing=record.is_undo, copy=_copy
         )
         self._readings: dict[str, str] | None = None
         if readings.are_worth_noting(state, record):
@@ -60,7 +62,7 @@ class StepContext(Context):
         # Copied on first use, since most handlers read few of these.
         if name.startswith("_") or name not in self._originals:
             raise AttributeError(f"A handler's context has no attribute {name!r}")
-        self.__dict__[name] = deepcopy(resolve([self._originals[name]])[0])
+        self.__dict__[name] = _copy(resolve([self._originals[name]])[0])
         return self.__dict__[name]
 
     @cached_property
@@ -96,7 +98,7 @@ class StepContext(Context):
     def input(self) -> Any:  # type: ignore[override]
         if self._readings is not None:
             self._readings[readings.INPUT] = digest(self._input)
-        return deepcopy(self._past.input if self._past else self._input)
+        return _copy(self._past.input if self._past else self._input)
 
     @cached_property
     def subject_values(self) -> Any:  # type: ignore[override]
@@ -138,7 +140,14 @@ def load_requesters(contexts: list[StepContext]) -> None:
         context._requesters = users
 
 
-def _comment(state: RunState) -> str | None:
+def _copy(value: Any) -> Any:
+    return copy_with_files(value, HandlerFile)
+
+
+def _comment(state: RunState, record: NodeRecord) -> str | None:
     """With which this run, or else the nearest outer one, was sent back."""
-    comments = ((each.run.feedback or {}).get("comment") for each in state.lineage())
-    return next(filter(None, comments), None)
+    for run, each in state.path(record):
+        why = run.run.why_returned_to(each.node) or run.run.feedback or {}
+        if why.get("comment"):
+            return str(why["comment"])
+    return None

@@ -8,8 +8,8 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from workflows.engine.core.scope import Scope
-from workflows.engine.nodes import approval, child, choice, event, step, timer
-from workflows.engine.nodes.behaviour import Action, Behaviour, Finish, ForEach
+from workflows.engine.nodes import approval, child, choice, event, race, step, task, timer
+from workflows.engine.nodes.behaviour import Action, Behaviour, Finish, ForEach, Repeat
 from workflows.exceptions import InvalidInput
 from workflows.graph import limits
 from workflows.graph.schema import Node, Repeatable
@@ -19,10 +19,12 @@ from workflows.graph.values import vet
 _BEHAVIOURS: dict[str, Behaviour[Any]] = {
     "step": step.StepBehaviour(),
     "approval": approval.ApprovalBehaviour(),
+    "task": task.TaskBehaviour(),
     "event": event.EventBehaviour(),
     "timer": timer.TimerBehaviour(),
     "choice": choice.ChoiceBehaviour(),
     "workflow": child.ChildBehaviour(),
+    "race": race.RaceBehaviour(),
 }
 
 
@@ -36,7 +38,7 @@ def begin(node: Node, scope: Scope) -> Action:
         return Finish(Status.WAIVED)
     if isinstance(node, Repeatable) and node.for_each:
         return ForEach(_items(node, node.for_each, scope))
-    return behaviour_of(node).begin(node, scope)
+    return Repeat() if node.is_loop else behaviour_of(node).begin(node, scope)
 
 
 def _items(node: Node, source: str, scope: Scope) -> list[Any]:

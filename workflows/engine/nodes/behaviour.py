@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Any, Generic, TypeVar
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
 
 from django.utils.translation import gettext as _
 
@@ -31,24 +31,25 @@ class AskPeople:
     escalate_to: list[Principal]
     description: str | None
     initial: dict[str, Any] | None
+    quorum: int | Literal["all"]
+    deadline: datetime | None
+    due_at: datetime | None
+    remind_at: datetime | None
+    escalate_at: datetime | None
 
 
 @dataclass(frozen=True)
 class AwaitEvent:
     names: list[str]
     address: str
-    timeout: timedelta | None
+    deadline: datetime | None
     start_over: bool | None = None  # Pause(retry=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AwaitTime:
-    delay: timedelta = timedelta()
-    until: datetime | None = None
-
-    @property
-    def awaited(self) -> str:
-        return "delay" if self.until is None else str(self.until.timestamp())
+    until: datetime
+    awaited: str  # the same for as long as an earlier wait would still do
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class ForEach:
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """Take one turn after another."""
+
+
+@dataclass(frozen=True)
 class Finish:
     status: Status
     result: Any = None
@@ -70,7 +76,7 @@ class Finish:
     error: str | None = None
 
 
-Action = CallHandler | AskPeople | AwaitEvent | AwaitTime | StartChild | ForEach | Finish
+Action = CallHandler | AskPeople | AwaitEvent | AwaitTime | StartChild | ForEach | Repeat | Finish
 
 
 class Behaviour(ABC, Generic[N]):
@@ -103,4 +109,4 @@ class Behaviour(ABC, Generic[N]):
         return _("Only a step or an event can be given a result by hand.")
 
     def set_by_hand(self, node: N, result: Any) -> Finish:
-        return Finish(Status.SUCCESS, result, outcome=next(iter(node.outcomes), None))
+        return Finish(Status.SUCCESS, result, outcome=next(iter(node.outcome_names), None))

@@ -13,7 +13,8 @@ from workflows.models.waits import address_of
 class EventBehaviour(Behaviour[Event]):
     def begin(self, node: Event, scope: Scope) -> AwaitEvent:
         key = vet_key(scope.evaluate(node.key), _("The key")) if node.key else None
-        return AwaitEvent(node.event, address_of(run_id=scope.run.id, key=key), node.timeout)
+        address = address_of(run_id=scope.run.id, key=key)
+        return AwaitEvent(node.event, address, scope.after(node.timeout))
 
     def stands(self, record: NodeRecord, action: AwaitEvent) -> bool:
         return bool(record.awaited == action.address)

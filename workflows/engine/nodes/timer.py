@@ -4,19 +4,24 @@ from datetime import date, datetime, time
 
 from django.utils.translation import gettext as _
 
-from workflows import clock
+from workflows import calendars, clock
 from workflows.engine.core.scope import Scope
 from workflows.engine.nodes.behaviour import AwaitTime, Behaviour
 from workflows.exceptions import InvalidInput
+from workflows.graph import durations
+from workflows.graph.durations import Computed
 from workflows.graph.schema import Timer
 from workflows.models import NodeRecord
 
 
 class TimerBehaviour(Behaviour[Timer]):
     def begin(self, node: Timer, scope: Scope) -> AwaitTime:
-        if node.delay is not None:
-            return AwaitTime(delay=node.delay)
-        return AwaitTime(until=_moment(scope.evaluate(str(node.until))))
+        if node.delay is None:
+            until = _moment(scope.evaluate(str(node.until)))
+            return AwaitTime(until=until, awaited=str(until.timestamp()))
+        span = scope.span(node.delay)
+        awaited = durations.show(span) if isinstance(node.delay, Computed) else "delay"
+        return AwaitTime(until=calendars.after(scope.now, span, scope.run), awaited=awaited)
 
     def stands(self, record: NodeRecord, action: AwaitTime) -> bool:
         return bool(record.awaited == action.awaited)

@@ -6,25 +6,27 @@ from uuid import UUID
 
 from workflows.engine.core import gate, instructions, stages
 from workflows.engine.core.family import Family
-from workflows.engine.core.instructions import CompareSubject, Look, Recount, TakeOver
+from workflows.engine.core.instructions import CompareSubject, Look, Recount, SendBack, TakeOver
 from workflows.engine.core.state import RunState
 from workflows.engine.planning import (
     attempts,
     children,
     compensation,
     finish,
-    for_each,
     repairs,
     requests,
     resuming,
+    rewinding,
     rounds,
     stopping,
     subject_changes,
     turns,
+    withdrawing,
 )
 from workflows.engine.planning.attempts import Delivered
 from workflows.graph.edges import NextMove
 from workflows.models import NodeRecord
+from workflows.models.runs import Stage
 
 Turns = dict[str, int | None]  # by node, its wave; None for a for_each with items to start
 
@@ -72,6 +74,8 @@ class _Planning:
                     requests.recount(family.member(instruction.run), instruction.wait)
                 case CompareSubject():
                     subject_changes.compare_again(family)
+                case SendBack():
+                    rewinding.go_back(family.member(instruction.run), instruction.to)
                 case _:
                     repairs.follow(family.member(instruction.run), instruction)
 
@@ -102,6 +106,8 @@ def _plan(state: RunState) -> None:
     """Whatever this saves afterwards wakes the run again, so one pass need not do everything."""
     if state.parent:
         children.follow_parent(state)
+    if state.run.stage == Stage.SENT_BACK:
+        rounds.end_if_not_resubmitted(state)
     undecided = len(state.reopened)
     state.has_new_work_waiting = False
     if not state.run.has_ended:
@@ -182,10 +188,12 @@ def _follow_endings(state: RunState, due: Turns) -> None:
             continue
         whole = state.records[record.node]
         if whole.is_whole and not whole.has_ended:
-            for_each.conclude(state, whole)
+            turns.conclude_items(state, whole)
             if _is_repeating(whole):
                 due[whole.name] = None
         elif record is whole and record.has_ended:
+            if state.graph.races:
+                withdrawing.follow(state, record)
             _accept(state, state.planner.after(record.name, told=due), due)
 
 
@@ -193,7 +201,7 @@ def _look_at(state: RunState, names: Iterable[str], due: Turns) -> None:
     for name in names:
         record = state.records.get(name)
         if record and _is_repeating(record):
-            for_each.conclude(state, record)
+            turns.conclude_items(state, record)
             due[name] = None
         elif (not record or record.is_undecided) and (verdict := state.planner.decide(name)):
             _accept(state, [verdict], due)

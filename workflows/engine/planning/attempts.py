@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from workflows import conf
+from workflows import calendars, conf
 from workflows.authoring.subjects import Copy
 from workflows.db import queries
 from workflows.engine import nodes
@@ -20,6 +20,7 @@ from workflows.engine.core.transitions import end, queue
 from workflows.engine.nodes.behaviour import AwaitEvent
 from workflows.engine.planning import actions, rewinding, subject_changes, waits
 from workflows.exceptions import WorkflowError
+from workflows.graph.durations import Span, Working, parse_span
 from workflows.graph.expressions import ExpressionError
 from workflows.graph.schema import Step
 from workflows.graph.statuses import Status
@@ -124,9 +125,15 @@ def fail(
         return
     record.failures, record.error = failures + 1, error
     state.log(HistoryKind.ATTEMPT_FAILED, record, text=error)
-    longest = max(step.retry_delay, _LONGEST_DELAY).total_seconds()
-    delay = min(step.retry_delay.total_seconds() * 2.0**failures, longest)
-    queue(state, record, state.now + timedelta(seconds=delay * random.uniform(0.8, 1)))
+    queue(state, record, _next_attempt(state, step.retry_delay, failures))
+
+
+def _next_attempt(state: RunState, first_delay: Span, failures: int) -> datetime:
+    if isinstance(first_delay, Working):  # it is meant for office hours, and does not double
+        return calendars.after(state.now, first_delay, state.run)
+    longest = max(first_delay, _LONGEST_DELAY).total_seconds()
+    delay = min(first_delay.total_seconds() * 2.0**failures, longest)
+    return state.now + timedelta(seconds=delay * random.uniform(0.8, 1))
 
 
 def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
@@ -138,7 +145,7 @@ def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
         subject_changes.adopt(state, record, report["edit"])
     elif record.is_undo and family.root.run.stage == Stage.UNDOING:
         subject_changes.discard_reading(family)
-    if kind in ("lost", "spoiled") and state.node(record).has_effects and not record.is_undo:
+    if kind in ("lost", "spoiled") and state.node(record).calls_handler and not record.is_undo:
         record.in_doubt = True
     if "readings" in report:
         _note_readings(record, report)
@@ -207,10 +214,13 @@ def _pause(state: RunState, record: NodeRecord, pause: dict[str, Any]) -> None:
     record.state = pause["state"]
     record.has_paused = True
     record.event = record.error = record.traceback = record.in_doubt = None
+    timeout = pause["timeout"]
     action = AwaitEvent(
         [pause["event"]],
         address_of(run_id=state.run.id, key=pause["key"]),
-        timeout=None if pause["timeout"] is None else timedelta(seconds=pause["timeout"]),
+        deadline=None
+        if timeout is None
+        else calendars.after(state.now, parse_span(timeout), state.run),
         start_over=pause["retry"] or None,
     )
     waits.await_event(state, record, action)

@@ -159,6 +159,8 @@ def _end_link(parent: RunState, link: NodeRecord, child: RunState) -> None:
     errors = ((name, child.records[name].error) for name in child.bad)
     cause = next((f"{name}: {error}" for name, error in errors if error), None)
     link.done = link.former = None
+    if status == Status.CANCELLED and not link.interrupted and parent.node(link).keeps_going:
+        status, cause = Status.FAILED, _("Its run was cancelled.")
     transitions.end(parent, link, status, cause)
     if status == Status.CANCELLED and not link.interrupted:
         stopping.cancel(parent, _('The child run of "%s" was cancelled.') % link.name)

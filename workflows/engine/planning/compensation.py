@@ -47,7 +47,7 @@ def undo(state: RunState) -> bool:
         if depth[record.node] != depth[first.node]:
             break
         _start(state, record)
-        if getattr(state.node(record), "max_parallel", None):
+        if state.node(record).is_loop or getattr(state.node(record), "max_parallel", None):
             break
     return False
 

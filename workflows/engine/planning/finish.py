@@ -31,6 +31,10 @@ def _fix_outcome(state: RunState) -> None:
     is_rejected_child = state.parent is not None and Status.REJECTED in state.bad.values()
     is_cancelled = state.run.stage == Stage.CANCELLING and not is_rejected_child
     outcome = Status.CANCELLED if is_cancelled else worst(state.bad.values())
+    if is_cancelled and (state.run.next_round or {}).get("has_lapsed"):
+        outcome = Status.TIMED_OUT
+        state.run.next_round = None
+        state.changes.save_columns(state.run, "next_round")
     if outcome != Status.SUCCESS:
         rewinding.forget_ending(state)
     elif not _may_succeed(state):

@@ -26,8 +26,10 @@ def take_up(
     whole.items = items
     earlier = state.items_of(whole) if whole.basis is not None else []
     rests_on = CHANGED if changed or not earlier else basis.of(state, whole.node)
-    is_asked_again = changed and _must_ask_again(state, whole, earlier)
-    owed = _owed(state, earlier)
+    is_asked_again = (
+        changed and _is_cut_short(state, whole) and _must_ask_again(state, whole, earlier)
+    )
+    owed = set() if state.node(whole).keeps_going else _owed(state, earlier)
     if is_asked_again:
         owed |= {item.name for item in earlier if item.status == Status.SUCCESS}
     is_given_up = bool(_untolerated(state, whole))
@@ -35,26 +37,37 @@ def take_up(
         _note_if_owed(state, item, item.name in owed)
         if is_asked_again or (item.is_owed and not is_given_up):
             transitions.reopen(state, item, rests_on)
-        elif item.has_ended and (state.bad_items[whole.name] or item.mark == Mark.HELD):
+        elif item.has_ended and (_is_cut_short(state, whole) or item.mark == Mark.HELD):
             if changed:  # the node is about to end badly again, or the item is held
                 transitions.remember(state, item, CHANGED)
         elif changed or item.status != Status.SUCCESS or rewind.is_unsettled(state, item):
             transitions.reopen(state, item, rests_on)
     state.family.children_of(item for item in earlier if item.is_undecided)  # all in one query
+    begin(state, whole, wave)
+    return True
+
+
+def begin(state: RunState, whole: NodeRecord, wave: int | None) -> None:
     transitions.decide(whole, wave)
     whole.done = None
-    whole.status = Status.RUNNING if state.node(whole).has_effects else Status.PAUSED
+    whole.status = Status.RUNNING if state.node(whole).calls_handler else Status.PAUSED
     whole.started_at = whole.started_at or state.now
     state.next_item.pop(whole.name, None)
     state.items_stopped.discard(whole.name)
     state.save(whole)
     state.ended.append(whole)  # so that its items are started
-    return True
 
 
 def has_items_to_redo(state: RunState, whole: NodeRecord) -> bool:
     """Whether its tolerated ending cannot stand yet, for want of the work done beside it."""
-    return not _untolerated(state, whole) and bool(_owed(state, state.items_of(whole)))
+    if _untolerated(state, whole):
+        return False
+    items = state.items_of(whole)
+    if state.node(whole).is_loop:
+        return any(item.status == Status.SUCCESS and state.is_undone(item) for item in items)
+    if state.node(whole).keeps_going:
+        return len(items) < len(whole.items) or not all(_is_settled(state, i) for i in items)
+    return bool(_owed(state, items))
 
 
 def next_to_start(state: RunState, whole: NodeRecord) -> NodeRecord | None:
@@ -67,7 +80,7 @@ def next_to_start(state: RunState, whole: NodeRecord) -> NodeRecord | None:
 def conclude(state: RunState, whole: NodeRecord) -> None:
     """End the node if its items have decided it."""
     still_open, bad = state.open_items[whole.name], state.bad_items[whole.name]
-    if bad and whole.name not in state.items_stopped:
+    if _is_cut_short(state, whole) and whole.name not in state.items_stopped:
         state.items_stopped.add(whole.name)
         for item in [item for item in still_open.values() if not item.is_owed]:
             transitions.interrupt(state, item)
@@ -78,6 +91,7 @@ def conclude(state: RunState, whole: NodeRecord) -> None:
     if bad and not whole.is_undecided:
         status = worst(_untolerated(state, whole) or bad.values())
         item = state.records[next(name for name in bad if bad[name] == status)]
+        whole.done = state.node(whole).keeps_going or None
         transitions.end(state, whole, status, item.error and f"{item.name}: {item.error}")
     elif not whole.is_undecided and _have_all_succeeded(state, whole):
         transitions.succeed(state, whole, None)
@@ -122,6 +136,16 @@ def _give_up_list(state: RunState, whole: NodeRecord, new_list: list[Any]) -> bo
     return True
 
 
+def _is_cut_short(state: RunState, whole: NodeRecord) -> bool:
+    """Whether an item's bad ending stops the others."""
+    return bool(state.bad_items[whole.name]) and not state.node(whole).keeps_going
+
+
+def _is_settled(state: RunState, item: NodeRecord) -> bool:
+    has_ending = item.status == Status.SUCCESS or item.status in BAD_ENDINGS
+    return has_ending and item.mark is None and not state.is_undone(item)
+
+
 def _have_all_succeeded(state: RunState, whole: NodeRecord) -> bool:
     if _next_undecided(state, whole) is not None:
         return False
@@ -138,7 +162,7 @@ def _must_ask_again(state: RunState, whole: NodeRecord, items: list[NodeRecord])
     endings = set(state.bad_items[whole.name].values())
     if not endings or Status.REJECTED in endings:
         return False
-    return any(run.node(each).asks_people for run, each in state.family.within(state, items))
+    return any(each.node in run.graph.approvals for run, each in state.family.within(state, items))
 
 
 def _owed(state: RunState, items: list[NodeRecord]) -> set[str]:
@@ -170,7 +194,7 @@ def _note_if_owed(state: RunState, item: NodeRecord, is_owed: bool) -> None:
 
 def _next_undecided(state: RunState, whole: NodeRecord) -> NodeRecord | None:
     """Once an item has ended badly, only those that are owed get a turn."""
-    only_owed = bool(state.bad_items[whole.name])
+    only_owed = _is_cut_short(state, whole)
     for index in range(state.next_item.get(whole.name, 0), len(whole.items)):
         state.next_item[whole.name] = index
         name = f"{whole.name}[{index}]"

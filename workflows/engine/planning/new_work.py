@@ -90,7 +90,8 @@ def _unsure_steps(
             steps = _unsure_within(state, record, has_a_place=has_a_place)
         else:
             sure = _sure_to_be_reached(state) if sure is None else sure
-            if record.name in sure and not (record.has_parts or state.node(record).when):
+            has_conditions = record.has_parts or state.node(record).when
+            if record.name in sure and not (has_conditions or record.name in graph.racing):
                 continue
             steps = _done_for_good(state, record)
         if step := next(steps, None):
@@ -122,7 +123,7 @@ def _sure_to_be_reached(state: RunState) -> set[str]:
     graph = state.graph
     sure: set[str] = set()
     for name in graph.depth:
-        taken: dict[str, list[bool]] = {"after": [], "merge": []}
+        taken: dict[str, list[bool]] = {"after": [], "merge": [], "between": []}
         merged = graph.nodes[name].merge
         for edge in graph.edges_in[name]:
             detours = {f"{edge.parent}:{ending}" for ending in graph.nodes[edge.parent].tolerate}
@@ -130,6 +131,8 @@ def _sure_to_be_reached(state: RunState) -> set[str]:
             will_be_taken = edge.parent in sure and not edge.outcome and has_every_way
             taken[edge.option].append(will_be_taken or state.planner.is_taken(edge))
         is_reached = all(taken["after"]) and (any(taken["merge"]) or not taken["merge"])
+        if name in graph.races:
+            is_reached = sum(taken["between"]) >= graph.races[name].need
         if is_reached and name not in state.finished:
             sure.add(name)
     return sure

@@ -4,7 +4,7 @@ from typing import Any
 
 from workflows.engine import nodes
 from workflows.engine.core import readings, rewind, stages, transitions
-from workflows.engine.core.instructions import Retry, SetResult, SettleDoubt, Vouch
+from workflows.engine.core.instructions import Repairing, Retry, SetResult, SettleDoubt, Vouch
 from workflows.engine.core.rewind import Repair
 from workflows.engine.core.stages import Move
 from workflows.engine.core.state import RunState
@@ -13,7 +13,7 @@ from workflows.models import NodeRecord
 from workflows.models.nodes import Mark
 
 
-def follow(state: RunState, instruction: Retry | SetResult | SettleDoubt | Vouch) -> None:
+def follow(state: RunState, instruction: Repairing) -> None:
     record = state.records[instruction.node]
     if isinstance(instruction, Vouch):
         _vouch(state, record, instruction)
@@ -57,7 +57,7 @@ def _vouch(state: RunState, record: NodeRecord, answer: Vouch) -> None:
     readings.vouch(state, record)
     state.save(record)
     if answer.happened:
-        transitions.succeed(state, record, answer.result)
+        transitions.succeed(state, record, answer.result, record.outcome)
 
 
 def _settle_doubt(state: RunState, record: NodeRecord, answer: SettleDoubt) -> None:

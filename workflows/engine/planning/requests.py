@@ -1,26 +1,30 @@
-"""Opening an approval request, and chasing it: reminders, escalation, and too few approvers."""
+"""Opening a request, and chasing it: reminders, escalation, and too few approvers."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
 from django.utils.translation import gettext as _
 
+from workflows import calendars
+from workflows.approvals import rule
 from workflows.approvals.requests import Request
+from workflows.engine.core import readings
 from workflows.engine.core.state import RunState, earliest
 from workflows.engine.nodes.behaviour import AskPeople
 from workflows.engine.planning import subject_changes
+from workflows.engine.planning.bars import earlier_people
 from workflows.engine.planning.waits import open_wait
-from workflows.graph.schema import Approval
-from workflows.graph.statuses import Status
-from workflows.models import Approver, Decision, NodeRecord, Run, Wait
+from workflows.graph.schema import Asking, Task
+from workflows.graph.values import same
+from workflows.models import Approver, NodeRecord, Run, Wait
 from workflows.models.approvals import Role
 from workflows.models.history import HistoryKind
+from workflows.models.waits import WaitQuerySet
 from workflows.notifications import happenings
 from workflows.notifications.happenings import Happening
-from workflows.people import naming, persons
+from workflows.people import naming, permissions, persons
 from workflows.people.directory import labels
 from workflows.people.persons import Person
 from workflows.people.principals import Kind, Principal
@@ -32,34 +36,45 @@ _RECOUNT_WHILE_SHORT = timedelta(minutes=1)
 
 
 def ask(state: RunState, record: NodeRecord, action: AskPeople) -> None:
-    node = state.graph.approvals[record.node]
+    node = state.graph.asking[record.node]
     roles = roles_of(node, action, [each.run for each in state.lineage()])
-    roles += [(key, Role.UPSTREAM) for key in _earlier_approvers(state, node)]
+    roles += [(key, Role.UPSTREAM) for key in earlier_people(state, record, node)]
+    is_task, initial = isinstance(node, Task), action.initial
+    if is_task:
+        readings.note_expressions(state, record)
+        initial = {**(initial or {}), **_last_answers(state, record)} or None
+    added = _added_before(state, record) if node.allow_add_approver else {}
     wait = open_wait(
         state,
         record,
-        Wait.Kind.APPROVAL,
+        Wait.Kind.TASK if is_task else Wait.Kind.APPROVAL,
         description=action.description,
         item=state.item(record),
-        initial=action.initial,
+        initial=initial,
         escalate_to=action.escalate_to or None,
-        deadline=_after(state, node.timeout),
-        remind_at=_after(state, node.remind_every),
-        escalate_at=_after(state, node.escalate_after),
+        deadline=action.deadline,
+        due_at=action.due_at,
+        remind_at=action.remind_at,
+        escalate_at=action.escalate_at,
+        returned=state.run.why_returned_to(record.node),
     )
     request = Request(state.run, wait)
     _add(state, request, roles)
+    for key, name in added.items():
+        if request.require(Principal(key), name):
+            state.changes.add_approver(wait, key, Role.APPROVER)
     _bar_addresses(state, request)
     if naming.remember_bars(state.family.root.run, action.namesakes):
         state.changes.save_columns(state.family.root.run, "names")
     voters = request.still_to_vote(state.family.directory)
-    wait.quorum = quorum_of(node, voters)
+    wait.quorum = quorum_of(action, request.regular(voters))
     _count(state, request, voters)
     state.track(wait)
-    _tell(state, wait, HistoryKind.REQUESTED, "approval_requested", voters)
+    entry = HistoryKind.ASSIGNED if is_task else HistoryKind.REQUESTED
+    _tell(state, wait, entry, "approval_requested", voters)
 
 
-def roles_of(node: Approval, action: AskPeople, lineage: list[Run]) -> Roles:
+def roles_of(node: Asking, action: AskPeople, lineage: list[Run]) -> Roles:
     """Who is asked, and who is barred. ``lineage``: the run, and then its parents."""
     roles = [(principal, Role.APPROVER) for principal in action.approvers]
     roles += [(principal, Role.EXCLUDED) for principal in action.excluded]
@@ -72,8 +87,8 @@ def roles_of(node: Approval, action: AskPeople, lineage: list[Run]) -> Roles:
     return roles
 
 
-def quorum_of(node: Approval, voters: list[Person]) -> int:
-    return max(len(voters), 1) if node.quorum == "all" else node.quorum
+def quorum_of(action: AskPeople, voters: list[Person]) -> int:
+    return max(len(voters), 1) if action.quorum == "all" else action.quorum
 
 
 def recount(state: RunState, wait_id: UUID) -> None:
@@ -93,45 +108,53 @@ def chase(state: RunState, wait: Wait) -> None:
     voters = asked = request.still_to_vote(state.family.directory)
     if wait.escalate_at and wait.escalate_at <= state.now:
         wait.escalate_at = None
+        _end_claim(state, wait)
         _add(state, request, [(Principal(each), Role.APPROVER) for each in wait.escalate_to or ()])
         voters = request.still_to_vote(state.family.directory)
         known = {person.key for person in asked}
         new = [person for person in voters if person.key not in known]
         _tell(state, wait, HistoryKind.ESCALATED, "approval_escalated", new)
     _count(state, request, voters)
+    if wait.claimed_by:
+        _check_claim(state, request)
     reminder_due = wait.remind_at is not None and wait.remind_at <= state.now
-    if reminder_due:
-        wait.remind_at = _after(state, request.node.remind_every)
+    if reminder_due and request.node.remind_every:
+        wait.remind_at = calendars.after(state.now, request.node.remind_every, state.run)
     # Whoever was added to unblock the request has not heard of it yet.
     if asked and (reminder_due or (was_short and not wait.shortfall)):
         _tell(state, wait, HistoryKind.REMINDED, "approval_reminder", asked)
     state.changes.save(state.run, wait)
 
 
-def _earlier_approvers(state: RunState, node: Approval) -> Iterator[Principal]:
-    """Who said yes in the standing request of each ``distinct_from`` node, whatever its round."""
-    if not node.distinct_from:
-        return
-    standing, nodes = set(), Q()
-    for whole in map(state.record, node.distinct_from):
-        if whole.status not in (Status.SKIPPED, Status.WAIVED):
-            standing |= {whole.name, *whole.item_names}
-        nodes |= Q(node=whole.name) | Q(node__startswith=f"{whole.name}[")
-    waits = Wait.objects.filter(nodes, run_id=state.run.id)
-    requests = {wait.id for name, wait in waits.latest_by_node().items() if name in standing}
-    votes = Decision.objects.filter(wait__in=waits, verdict=Decision.Verdict.APPROVED)
-    for request, actor, voter in votes.values_list("wait_id", "actor", "voter"):
-        if request in requests:
-            yield from (Principal(actor), Principal(voter))
-            if Principal(actor).kind == Kind.ADDRESS:
-                yield from _accounts_that_voted_by_link(request)
+def _check_claim(state: RunState, request: Request) -> None:
+    holder = rule.holder_of(request, state.now)
+    if holder is None:
+        _end_claim(state, request.wait)
+    else:
+        ends = permissions.next_end(holder, state.now)
+        request.wait.recount_at = earliest(request.wait.recount_at, ends)
 
 
-def _accounts_that_voted_by_link(wait_id: UUID) -> Iterator[Principal]:
-    rows = Approver.objects.filter(wait=wait_id, role=Role.VOTED)
-    for principal in map(Principal, rows.values_list("principal", flat=True)):
-        if principal.kind == Kind.ACCOUNT:
-            yield principal
+def _end_claim(state: RunState, wait: Wait) -> None:
+    if wait.claimed_by:
+        state.changes.release(state.run, wait)
+
+
+def _last_answers(state: RunState, task: NodeRecord) -> dict[str, Any]:
+    if not task.generation:  # it has not been done before
+        return {}
+    done = _waits_of(task).filter(status=Wait.Status.COMPLETED).last()
+    return done.result["data"] if done and same(done.item, state.item(task)) else {}
+
+
+def _added_before(state: RunState, record: NodeRecord) -> dict[str, str]:
+    """By key, the names of those whose yes the node's last request needed too."""
+    last = state.changes.last_wait(record) or _waits_of(record).last()
+    return {key: entry["name"] for key, entry in (last.added or {}).items()} if last else {}
+
+
+def _waits_of(record: NodeRecord) -> WaitQuerySet:
+    return Wait.objects.filter(run_id=record.run_id, node=record.name).order_by("opened_at")
 
 
 def _add(state: RunState, request: Request, roles: Roles) -> None:
@@ -166,16 +189,30 @@ def _bind_late_names(state: RunState, request: Request) -> None:
 
 def _count(state: RunState, request: Request, voters: list[Person]) -> None:
     wait = request.wait
+    wait.shortfall = _shortfall(request, voters)
+    wait.recount_at = state.now + (_RECOUNT_WHILE_SHORT if wait.shortfall else _RECOUNT)
+
+
+def _shortfall(request: Request, voters: list[Person]) -> str | None:
+    wait, able = request.wait, len(request.regular(voters))
     needed = (wait.quorum or 1) - wait.approvals
-    wait.shortfall = None
-    if len(voters) < needed:
+    if able < needed:
         named = ", ".join(labels(request.named[:10]).values()) or _("nobody")
-        wait.shortfall = _(
+        message = _(
             'Too few people can approve "%(title)s": it needs %(needed)d more, and %(able)d can. '
             "It names %(named)s; people who are barred, such as the requester, or inactive do not "
             "count. Reassign it, or add people to a group that it names."
-        ) % {"title": wait.title, "needed": needed, "able": len(voters), "named": named}
-    wait.recount_at = state.now + (_RECOUNT_WHILE_SHORT if wait.shortfall else _RECOUNT)
+        )
+        if wait.is_task:
+            message = _(
+                'Nobody can do "%(title)s". It names %(named)s; people who are excluded or '
+                "inactive do not count. Reassign it, or add people to a group that it names."
+            )
+        return message % {"title": wait.title, "needed": needed, "able": able, "named": named}
+    for name in request.unable_to_add_their_yes(voters).values():
+        message = _('"%(title)s" needs the yes of %(name)s, who cannot give it. Reassign it.')
+        return message % {"title": wait.title, "name": name}
+    return None
 
 
 def _tell(
@@ -183,7 +220,3 @@ def _tell(
 ) -> None:
     state.changes.log(state.run, entry, wait.node, text=wait.title)
     state.changes.happenings.append(Happening(kind, state.run, wait, approvers=approvers))
-
-
-def _after(state: RunState, delay: timedelta | None) -> datetime | None:
-    return None if delay is None else state.now + delay

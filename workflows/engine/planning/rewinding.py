@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from workflows.engine.core import basis, gate, rewind, stages, transitions
 from workflows.engine.core.basis import CHANGED
-from workflows.engine.core.rewind import Plan, Restart
+from workflows.engine.core.rewind import Plan, Restart, Return
 from workflows.engine.core.state import RunState
 from workflows.engine.planning import stopping
 from workflows.graph import limits
@@ -66,19 +66,42 @@ def force(state: RunState, records: list[NodeRecord], change: Change) -> bool:
     return gate.may_move(state)
 
 
+def go_back(state: RunState, node: str) -> None:
+    """An approver has sent the run back to this node."""
+    _count_rewind(state.family.root)
+    follow(rewind.plan(state, Return(node)), state.family.root)
+
+
+def may_leave_out(state: RunState, records: list[NodeRecord]) -> bool:
+    """If they hold a point of no return, this blocks the run."""
+    for place in rewind.points_of_no_return(state, records):
+        message = _(
+            '"%s" has already started, and cannot be taken back, but would now be left out. '
+            "Cancel the run."
+        )
+        obstruct(state, message % rewind.name_within(state.family.root, place))
+        return False
+    return True
+
+
 def take_back(state: RunState, record: NodeRecord, *, for_good: bool) -> None:
-    """Have the step, or the child run, of a node that is left out undone."""
-    root = state.family.root
+    """For a node that a rewind leaves out."""
+    if undo(state, record, for_good=for_good):
+        _count_rewind(state.family.root)
+
+
+def undo(state: RunState, record: NodeRecord, *, for_good: bool) -> bool:
+    """Have a step or a child run undone. Returns whether there was anything to undo."""
     if record.child_id:
         is_live = record.status == Status.PAUSED
-        if is_live or (for_good and record.has_effects and not state.is_undone(record)):
-            record.interrupted = True
-            record.child_due_at = state.now
-            _count_rewind(root)
-            _demand_undo(state, record, root)
-    elif for_good and _can_be_undone(state, record):
-        _count_rewind(root)
-        _demand_undo(state, record, root)
+        if not (is_live or (for_good and record.has_effects and not state.is_undone(record))):
+            return False
+        record.interrupted = True
+        record.child_due_at = state.now
+    elif not (for_good and _can_be_undone(state, record)):
+        return False
+    _demand_undo(state, record, state.family.root)
+    return True
 
 
 def halt(state: RunState, record: NodeRecord) -> None:

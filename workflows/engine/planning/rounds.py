@@ -8,6 +8,7 @@ from workflows.engine.core.rewind import NewRound
 from workflows.engine.core.stages import Move
 from workflows.engine.core.state import RunState
 from workflows.engine.planning import rewinding, stopping, subject_changes, values
+from workflows.models.history import HistoryKind
 from workflows.models.runs import Stage
 
 
@@ -16,6 +17,18 @@ def renew(state: RunState) -> None:
         _plan_round(state)
     if state.run.stage == Stage.UNDOING and not state.must_undo:
         _begin_round(state)
+
+
+def end_if_not_resubmitted(state: RunState) -> None:
+    """No node times out, since an edge that handles that could pass for a yes."""
+    if until := state.run.resubmit_by:
+        if until > state.now:
+            state.look_again(until)
+            return
+        state.run.next_round["has_lapsed"] = True
+        state.changes.save_columns(state.run, "next_round")
+        stages.make(state.run, Move.CANCEL)
+        state.log(HistoryKind.NOT_RESUBMITTED)
 
 
 def _come_to_rest(state: RunState) -> bool:

@@ -11,7 +11,7 @@ from workflows.engine.core.family import Family
 from workflows.engine.core.state import RunState, earliest
 from workflows.engine.planning import children, compensation, stopping, subject_changes
 from workflows.graph.values import scrub
-from workflows.models import NodeRecord, Wait
+from workflows.models import NodeRecord
 from workflows.models.history import HistoryKind
 from workflows.models.nodes import COMPARISON
 from workflows.models.runs import RunStatus, Stage
@@ -105,7 +105,7 @@ def _why_blocked(state: RunState) -> str | None:
 def _is_stopped_by_subject(state: RunState) -> bool:
     root = state.family.root
     if root.run.stage == Stage.STOPPED:
-        asks = (wait.is_open and wait.kind == Wait.Kind.APPROVAL for wait in state.waits.values())
+        asks = (wait.is_open and wait.is_request for wait in state.waits.values())
         calls = (gate.is_gated(state, record) for record in state.ready.values())
         return any(asks) or any(calls)
     if state is not root:

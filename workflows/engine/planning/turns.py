@@ -7,32 +7,57 @@ the turn is offered again.
 from django.utils.translation import gettext as _
 
 from workflows.engine import nodes
-from workflows.engine.core import basis, gate, readings, rewind, transitions
+from workflows.engine.core import basis, gate, races, readings, rewind, transitions
 from workflows.engine.core.basis import CHANGED
 from workflows.engine.core.rewind import fallbacks_of
 from workflows.engine.core.scope import scope_of
 from workflows.engine.core.state import RunState
-from workflows.engine.nodes.behaviour import Action, CallHandler, Finish, ForEach, StartChild
-from workflows.engine.planning import actions, children, for_each, new_work, rewinding, waits
+from workflows.engine.nodes.behaviour import (
+    Action,
+    AskPeople,
+    CallHandler,
+    Finish,
+    ForEach,
+    Repeat,
+    StartChild,
+)
+from workflows.engine.planning import (
+    actions,
+    children,
+    for_each,
+    loops,
+    new_work,
+    rewinding,
+    subject_changes,
+    waits,
+)
 from workflows.engine.planning.new_work import NotYet, PutOff
 from workflows.exceptions import WorkflowError
+from workflows.graph.edges import counts_against
 from workflows.graph.expressions import ExpressionError
 from workflows.graph.schema import Change
 from workflows.graph.statuses import BAD_ENDINGS, Status
+from workflows.graph.values import same
 from workflows.models import NodeRecord
 from workflows.models.nodes import Mark
 
 
 def take(state: RunState, record: NodeRecord, wave: int | None) -> bool:
     """For a node whose edges allow it, or one item of a for_each."""
+    if record.name in state.graph.racing:
+        if race := races.lost_to(state, record.name):
+            return skip_loser(state, record, race)
+        if record.has_lost and not _runs_again(state, record):
+            return False
     if record.basis is None:  # it has never been decided
         return _start(state, record, wave, _first_action(state, record))
-    changed = basis.has_changed(state, record)
+    changed = basis.has_changed(state, record) or _has_other_input(state, record)
     standing = _standing(state, record)
-    # Only a new round, which forces the approval, takes a rejection back.
-    if standing == Status.REJECTED or (standing and not changed):
+    if standing and (not changed or _is_a_rejection(state, record, standing)):
         return _stand(state, record, wave, standing, changed=changed)
     if not changed and record.former != Status.WAIVED:
+        if record.is_whole and state.node(record).is_loop:
+            return loops.take_up(state, record, wave, changed=False)
         if record.is_whole:
             return for_each.take_up(state, record, wave, record.items, changed=False)
         if record.child_id:
@@ -43,13 +68,19 @@ def take(state: RunState, record: NodeRecord, wave: int | None) -> bool:
     return _start(state, record, wave, action)
 
 
+def conclude_items(state: RunState, whole: NodeRecord) -> None:
+    """End a for_each or a loop, if its items have decided it."""
+    (loops if state.node(whole).is_loop else for_each).conclude(state, whole)
+
+
 def start_items(state: RunState, whole: NodeRecord) -> bool:
     """Give a for_each's items their turns, as far as ``max_parallel`` leaves room."""
     if not transitions.is_wanted(state, whole):
         return True
     reopened = list(state.reopened_items[whole.name].values())
     taken = [gate.may_move(state) and take(state, item, whole.wave) for item in reopened]
-    while all(taken) and (item := for_each.next_to_start(state, whole)):
+    next_to_start = (loops if state.node(whole).is_loop else for_each).next_to_start
+    while all(taken) and (item := next_to_start(state, whole)):
         if not state.family.items_to_start:
             state.look_again(state.now)
             return False
@@ -64,6 +95,40 @@ def skip(state: RunState, record: NodeRecord, cause: str | None) -> bool:
         return False
     transitions.skip(state, record, cause)
     return True
+
+
+def skip_loser(state: RunState, record: NodeRecord, race: NodeRecord) -> bool:
+    """For a member that has had no turn by the time that its race is over."""
+    goes_wrong = counts_against(state.graph, race.name, race.status)
+    if not skip(state, record, race.error if goes_wrong or race.status == Status.SKIPPED else None):
+        return False
+    record.has_lost = True
+    state.save(record)
+    return True
+
+
+def _runs_again(state: RunState, loser: NodeRecord) -> bool:
+    if races.winner_may_stand(state, loser):
+        return False
+    loser.has_lost = None
+    state.save(loser)
+    return True
+
+
+def _has_other_input(state: RunState, record: NodeRecord) -> bool:
+    """A loop's turn also rests on the turn before it."""
+    if not (record.index and record.child_id and state.node(record).is_loop):
+        return False
+    action, child = _first_action(state, record), state.family.member(record.child_id)
+    return not (isinstance(action, StartChild) and same(action.input, child.run.input))
+
+
+def _is_a_rejection(state: RunState, record: NodeRecord, standing: str) -> bool:
+    """Only a new round or a send-back takes one back. Some nodes just sum up their parts."""
+    sums_up = record.name in state.graph.races or (
+        record.is_whole and state.node(record).keeps_going
+    )
+    return standing == Status.REJECTED and not sums_up
 
 
 def _first_action(state: RunState, record: NodeRecord) -> Action:
@@ -93,11 +158,12 @@ def _standing(state: RunState, record: NodeRecord) -> str | None:
 
 def _still_holds(state: RunState, record: NodeRecord, standing: str, action: Action) -> bool:
     if isinstance(action, Finish):
-        same_case = action.outcome is None or action.outcome == record.outcome
-        return action.status == standing and same_case
+        return action.status == standing and (
+            action.outcome is None or action.result == record.result
+        )
     if _has_been_replaced(state, record):
         return True
-    if standing == Status.WAIVED or isinstance(action, ForEach):
+    if standing == Status.WAIVED or isinstance(action, ForEach | Repeat):
         return False
     return nodes.behaviour_of(state.node(record)).stands(record, action)
 
@@ -107,7 +173,7 @@ def _has_been_replaced(state: RunState, record: NodeRecord) -> bool:
     if not any(run.node(each).is_final for run, each in fallbacks_of(state, record)):
         return False
     within = state.family.within(state, [record])
-    return not any(run.node(each).asks_people for run, each in within)
+    return not any(each.node in run.graph.approvals for run, each in within)
 
 
 def _stand(
@@ -141,13 +207,17 @@ def _start(state: RunState, record: NodeRecord, wave: int | None, action: Action
             return skip(state, record, cause)
         case Finish() as refusal:
             return _end_without_work(state, record, wave, refusal)
+    is_call = isinstance(action, CallHandler | AskPeople) and state.node(record).has_effects
+    if is_call and state.node(record).asks_people and not _passes_the_gate(state, record):
+        return False
     if not record.has_parts or record.former == Status.WAIVED:  # otherwise its parts speak for it
-        is_call = isinstance(action, CallHandler) and state.node(record).has_effects
         change = Change.UPSTREAM_CALL if is_call else Change.UPSTREAM_ANEW
         if not rewinding.force_below(state, record, change):
             return False
     if isinstance(action, ForEach):
         return for_each.take_up(state, record, wave, action.items, changed=True)
+    if isinstance(action, Repeat):
+        return loops.take_up(state, record, wave, changed=True)
     if isinstance(action, StartChild) and record.child_id:
         return children.take_up(state, record, wave, new_input=action.input)
     if record.basis is not None:
@@ -157,6 +227,17 @@ def _start(state: RunState, record: NodeRecord, wave: int | None, action: Action
     record.wave = wave
     actions.carry_out(state, record, action)
     return True
+
+
+def _passes_the_gate(state: RunState, task: NodeRecord) -> bool:
+    """Nobody is set to work on a yes until the subject has been compared with the copy."""
+    family = state.family
+    if not (family.root.run.subject_type and gate.is_gated(state, task)):
+        return True
+    if family.has_followed_reading or gate.subject_trouble(family):
+        return True  # in a run that has stopped, it opens but cannot be completed
+    subject_changes.compare(family)
+    return False
 
 
 def _go_on(state: RunState, record: NodeRecord, wave: int | None) -> bool:
@@ -192,7 +273,9 @@ def _end_without_work(
 ) -> bool:
     """It is waived, or one of its expressions failed."""
     if record.basis is not None:
-        is_tolerated = any(action.status in run.node(e).tolerate for run, e in state.path(record))
+        is_tolerated = any(
+            action.status in run.graph.tolerated(e.node) for run, e in state.path(record)
+        )
         if not _leave_out(state, record, for_good=action.status == Status.WAIVED or is_tolerated):
             return False
         if not (record.has_parts or record.must_undo or rewind.has_standing_call(state, record)):
@@ -213,18 +296,13 @@ def _leave_out(state: RunState, record: NodeRecord, *, for_good: bool) -> bool:
     ``for_good``: the run can succeed without it, so its work must not be left standing.
     """
     # A step that handles a bad ending has only told of it, and a retry is meant to pass it by.
-    if for_good and record.node not in state.graph.only_after_bad_endings:
-        for place in rewind.points_of_no_return(state, [record]):
-            message = _(
-                '"%s" has already started, and cannot be taken back, but would now be left out. '
-                "Cancel the run."
-            )
-            rewinding.obstruct(state, message % rewind.name_within(state.family.root, place))
-            return False
+    has_counted = not (record.has_lost or record.node in state.graph.only_after_bad_endings)
+    if for_good and has_counted and not rewinding.may_leave_out(state, [record]):
+        return False
     parts = state.items_of(record) if record.is_whole else [record]
     if any(part.token is not None for part in parts):
         return False
-    if record.former not in (None, Status.SKIPPED):
+    if record.former not in (None, Status.SKIPPED) and not record.has_lost:
         rewinding.force_below(state, record, Change.UPSTREAM_ANEW)
     for part in parts:
         rewinding.take_back(state, part, for_good=for_good)

@@ -50,16 +50,20 @@ def _rename_items(state: RunState, renames: dict[str, str]) -> None:
 
 def begin_round(state: RunState, input: dict[str, Any], copy: Copy) -> None:
     run = state.run
-    given = {name: value for name, value in (run.next_round or {}).items() if name != "input"}
+    given = {
+        name: value
+        for name, value in (run.next_round or {}).items()
+        if name not in ("input", "until")
+    }
     changes = replace(state, input, copy)
     submitters = {*(run.feedback or {}).get("submitters", ()), *given.get("submitters", ())}
     run.feedback = {**given, "changes": changes, "submitters": sorted(submitters)}
-    run.next_round = None
+    run.next_round = run.returned = None
     run.round += 1
     run.title = title_of(state.graph, variables(run))
     if not state.parent:
         naming.bind([run], versions.family_graphs(state.graph, run), state.family.directory)
-    state.changes.save_columns(run, "feedback", "next_round", "round", "title", "names")
+    state.changes.save_columns(run, "feedback", "next_round", "returned", "round", "title", "names")
     state.log(HistoryKind.NEW_ROUND, data={"changes": changes})
 
 

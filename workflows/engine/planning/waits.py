@@ -35,7 +35,7 @@ def open_wait(state: RunState, record: NodeRecord, kind: str, **details: Any) ->
     state.track(wait)
     record.wait_id = wait.id
     pause(state, record)
-    if kind != Wait.Kind.APPROVAL:
+    if not wait.is_request:
         state.log(HistoryKind.NODE_PAUSED, record, text=", ".join(wait.events or ()))
     return wait
 
@@ -49,14 +49,14 @@ def await_event(state: RunState, record: NodeRecord, action: AwaitEvent) -> None
         events=action.names,
         address=action.address,
         start_over=action.start_over,
-        deadline=None if action.timeout is None else state.now + action.timeout,
+        deadline=action.deadline,
     )
     state.changes.add(RunMessage, address=action.address, due_at=state.now)
 
 
 def await_time(state: RunState, record: NodeRecord, action: AwaitTime) -> None:
     record.awaited = action.awaited
-    open_wait(state, record, Wait.Kind.TIMER, deadline=action.until or state.now + action.delay)
+    open_wait(state, record, Wait.Kind.TIMER, deadline=action.until)
 
 
 def await_again(state: RunState, record: NodeRecord) -> bool:
@@ -68,6 +68,6 @@ def await_again(state: RunState, record: NodeRecord) -> bool:
     )
     if last is None or last.status != Wait.Status.CANCELLED:
         return False
-    timeout = last.deadline - last.opened_at if last.deadline else None
-    await_event(state, record, AwaitEvent(last.events, last.address, timeout, last.start_over))
+    deadline = state.now + (last.deadline - last.opened_at) if last.deadline else None
+    await_event(state, record, AwaitEvent(last.events, last.address, deadline, last.start_over))
     return True

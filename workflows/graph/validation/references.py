@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from workflows.exceptions import Problem
 from workflows.graph import expressions, limits
-from workflows.graph.schema import Approval, Child, Choice, Node
+from workflows.graph.durations import Computed
+from workflows.graph.schema import Approval, Child, Choice, Node, Task
 from workflows.graph.spelling import suggest
 from workflows.graph.structure import Graph
 from workflows.people.principals import Kind
@@ -21,19 +22,32 @@ _SYNTAX = (
 def problems(graph: Graph, *, cyclic: bool = False) -> Iterator[Problem]:
     for option in ("title", "description"):
         for source in expressions.placeholders(getattr(graph.header, option)):
-            for message in _faults(source, graph, None, has_item=False):
+            for message in _faults(source, graph, None, ()):
                 yield Problem((option,), message)
     for name, node in graph.nodes.items():
-        for path, source in _expressions(node):
-            has_item = bool(getattr(node, "for_each", None)) and path[0] not in ("when", "for_each")
-            for message in _faults(source, graph, name, has_item=has_item, cyclic=cyclic):
+        for path, source in expressions_of(node):
+            own = _own_variables(node, path[0])
+            for message in _faults(source, graph, name, own, cyclic=cyclic):
                 yield Problem(("nodes", name, *path), message)
 
 
-def _expressions(node: Node) -> Iterator[tuple[tuple[str, ...], str]]:
-    for option in ("when", "for_each", "key", "until"):
+def _own_variables(node: Node, option: str) -> tuple[str, ...]:
+    """Those that only some options of some nodes have."""
+    if getattr(node, "for_each", None) and option not in ("when", "for_each"):
+        return ("item",)
+    if node.is_loop:
+        return {"input": ("previous",), "repeat_until": ("result", "previous")}.get(option, ())
+    return ()
+
+
+def expressions_of(node: Node) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each with its place within the node."""
+    for option in ("when", "for_each", "key", "until", "repeat_until"):
         if source := getattr(node, option, None):
             yield (option,), source
+    for option in ("timeout", "due", "delay", "quorum"):
+        if isinstance(given := getattr(node, option, None), Computed):
+            yield (option,), given.source
     for option in ("title", "description"):
         for source in expressions.placeholders(getattr(node, option, "")):
             yield (option,), source
@@ -42,7 +56,7 @@ def _expressions(node: Node) -> Iterator[tuple[tuple[str, ...], str]]:
             yield from ((("cases", name), source) for name, source in node.cases.items())
         case Child():
             yield from ((("input", name), source) for name, source in node.input.items())
-        case Approval():
+        case Approval() | Task():
             for name, field in node.fields.items():
                 if field.initial:
                     yield ("fields", name, "initial"), field.initial
@@ -52,7 +66,7 @@ def _expressions(node: Node) -> Iterator[tuple[tuple[str, ...], str]]:
 
 
 def _faults(
-    source: str, graph: Graph, name: str | None, *, has_item: bool, cyclic: bool = False
+    source: str, graph: Graph, name: str | None, own: tuple[str, ...], *, cyclic: bool = False
 ) -> Iterator[str]:
     if len(source) > limits.EXPRESSION:
         yield f"is longer than the limit of {limits.EXPRESSION:,} characters."
@@ -64,8 +78,8 @@ def _faults(
         yield f'"{source}" does not parse: {reason}. Expressions use Python\'s syntax.'
         return
     local = [p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)]
-    absent = {"item": not has_item, "subject": not graph.header.subject, "results": not name}
-    variables = [each for each in expressions.VARIABLES if not absent.get(each)]
+    absent = {"item": True, "subject": not graph.header.subject, "results": not name}
+    variables = [*(each for each in expressions.VARIABLES if not absent.get(each)), *own]
     known = [*variables, *local, *expressions.CONSTANTS, *expressions.FUNCTIONS]
     for part in parts:
         if not isinstance(part, _SYNTAX):

@@ -5,6 +5,7 @@ from functools import cache, reduce
 from operator import and_, or_
 
 from workflows.exceptions import Problem
+from workflows.graph.schema import Change
 from workflows.graph.spelling import suggest
 from workflows.graph.statuses import STOPPING, Status
 from workflows.graph.structure import Edge, Graph
@@ -52,7 +53,9 @@ def missing_redo(family: Family) -> Iterator[Problem]:
     above = graph.above(family.asking(graph))
     for name, node in graph.nodes.items():
         if node.is_final and name in above:
-            message = f"this workflow can have rounds, so a step upstream of an approval {_REMEDY}"
+            message = (
+                f"this workflow can have rounds, so a {node.type} upstream of an approval {_REMEDY}"
+            )
             yield Problem(("nodes", name, "redo"), message)
     for name, child in family.children(graph).items():
         for workflow, step in _final_steps(family, child, all_of_them=name in above):
@@ -61,6 +64,33 @@ def missing_redo(family: Family) -> Iterator[Problem]:
                 f"of an approval, so it {_REMEDY}"
             )
             yield Problem(("nodes", name, "workflow"), message)
+
+
+def ways_back(family: Family) -> Iterator[Problem]:
+    """A point of no return on the way would make every such send-back too late."""
+    graph, children = family.root, family.children(family.root)
+    for name, node in graph.approvals.items():
+        for target in node.send_back_to:
+            path = ("nodes", name, "send_back_to")
+            if not (graph.is_upstream(target, of=name) and _can_be_returned_to(graph, target)):
+                fit = [each for each in graph.above([name]) if _can_be_returned_to(graph, each)]
+                message = (
+                    f'"{target}" is not an upstream approval, or an upstream task or step with '
+                    f"`redo: true`. {suggest(target, fit, 'Make it one.')}"
+                )
+                yield Problem(path, message)
+                continue
+            for each in sorted(graph.at_or_below([target]) & graph.above([name])):
+                child = children.get(each)
+                if graph.nodes[each].is_final or (
+                    child and _final_steps(family, child, all_of_them=True)
+                ):
+                    what = f'each step of "{each}"' if child else f'"{each}"'
+                    yield Problem(path, f'on the way back to "{target}", {what} {_REMEDY}')
+
+
+def _can_be_returned_to(graph: Graph, name: str) -> bool:
+    return graph.nodes[name].is_redone_after(Change.NEW_ROUND)
 
 
 def _final_steps(family: Family, graph: Graph, *, all_of_them: bool) -> list[tuple[str, str]]:
@@ -85,12 +115,16 @@ def skipped_approvals(family: Family) -> Iterator[Problem]:
     failing = {
         name
         for name, node in graph.nodes.items()
-        if Status.FAILED in node.tolerate and not node.asks_people
+        if Status.FAILED in node.tolerate and name not in graph.approvals
     }
     if not failing:
         return
     asking = family.asking(graph)
-    unhandled = failing - {edge.parent for edge in graph.edges if edge.outcome == Status.FAILED}
+    unhandled = (
+        failing
+        - graph.racing.keys()
+        - {edge.parent for edge in graph.edges if edge.outcome == Status.FAILED}
+    )
     lost = {cause: name for name, cause in _losses(graph, unhandled).items() if name in asking}
     for cause, name in lost.items():
         message = (
@@ -126,7 +160,7 @@ def _dead_ends(graph: Graph, failing: list[str]) -> Iterator[tuple[str, str]]:
         edges = graph.edges_in[name]
         for needs, need_for in ((successes, success_for), (failures, failure_for)):
             after = [need_for(edge) for edge in edges if edge.option == "after"]
-            merged = [need_for(edge) for edge in edges if edge.option == "merge"]
+            merged = [need_for(edge) for edge in edges if edge.option != "after"]
             needs[name] = reduce(or_, after, reduce(and_, merged) if merged else 0)
         if both := successes[name] & reduce(or_, map(failure_for, edges), 0):
             yield failing[both.bit_length() - 1], name
@@ -142,7 +176,7 @@ def _losses(graph: Graph, failing: set[str]) -> dict[str, str]:
 
     for name in graph.depth:
         needed = [edge for edge in graph.edges_in[name] if edge.option == "after"]
-        merged = [edge for edge in graph.edges_in[name] if edge.option == "merge"]
+        merged = [edge for edge in graph.edges_in[name] if edge.option != "after"]
         if not any(map(is_certain, merged)):
             needed += merged
         if name in failing:
@@ -159,16 +193,19 @@ def ways_round_approvals(graph: Graph) -> Iterator[Problem]:
     yield from _second_chances(graph)
     for name, node in graph.approvals.items():
         for other in node.distinct_from:
-            if other not in graph.approvals or not graph.is_upstream(other, of=name):
-                upstream = [each for each in graph.approvals if graph.is_upstream(each, of=name)]
-                message = f'"{other}" is not an approval upstream. {suggest(other, upstream)}'
-                yield Problem(("nodes", name, "distinct_from"), message)
+            is_own_list = other == name and node.for_each
+            if not (is_own_list or (other in graph.asking and graph.is_upstream(other, of=name))):
+                upstream = [each for each in graph.asking if graph.is_upstream(each, of=name)]
+                message = f'"{other}" is not an approval or a task upstream.'
+                yield Problem(
+                    ("nodes", name, "distinct_from"), f"{message} {suggest(other, upstream)}"
+                )
 
 
 def _unhandled_endings(graph: Graph) -> Iterator[Problem]:
     for name, node in graph.nodes.items():
         handled = {edge.outcome for edge in graph.edges_out[name]}
-        for ending in node.tolerate:
+        for ending in () if name in graph.racing else node.tolerate:  # its race takes the ending on
             if ending in STOPPING and ending in node.endings and ending not in handled:
                 message = (
                     f'"{ending}" is tolerated but no edge handles it, so the run would succeed. '
@@ -188,7 +225,7 @@ def _second_chances(graph: Graph) -> Iterator[Problem]:
             if graph.nodes[name].when:
                 message = f"waiving this approval would overrule {written}. Remove the `when`."
                 yield Problem(("nodes", name, "when"), message)
-            if edge.outcome not in graph.nodes[edge.parent].tolerate:
+            if edge.outcome not in graph.tolerated(edge.parent):
                 message = (
                     f"this approval follows {written}, which has already decided the run. "
                     f'Add `tolerate: {edge.outcome}` to "{edge.parent}".'

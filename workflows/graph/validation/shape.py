@@ -46,7 +46,8 @@ def _seconds(value: Any, depth: int = 0) -> Any:
     """Python callers may give a node's durations as timedeltas, which are not storable."""
     if isinstance(value, timedelta):
         return value.total_seconds()
-    if isinstance(value, Mapping) and depth < 3 and len(value) <= (limits.NODES, 50)[depth != 1]:
+    most = limits.NODES if depth == 1 else 50
+    if isinstance(value, Mapping) and depth < 3 and len(value) <= most:
         return {key: _seconds(each, depth + 1) for key, each in value.items()}
     return value
 
@@ -108,6 +109,8 @@ def _explain(model: type[Options], errors: list[ErrorDetails], path: Path) -> It
             message = "this option is required. Add it."
         elif error["type"] == "too_short":
             message = "this option is empty. Give it at least one entry."
+        elif error["type"] == "too_long":
+            message = f"has more than the limit of {error['ctx']['max_length']:,} entries."
         elif error["type"] == "string_too_long":
             message = f"is longer than the limit of {error['ctx']['max_length']:,} characters."
         elif error["type"] == "value_error":

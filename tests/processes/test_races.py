@@ -1,0 +1,252 @@
+"""A race goes on with its first nodes to succeed, and withdraws the rest."""
+
+from datetime import timedelta
+
+import pytest
+
+import workflows
+from tests.engine.rewinds.support import (
+    asked,
+    edit,
+    in_turn,
+    named,
+    retry,
+    say_yes,
+    submit,
+)
+from tests.site.models import Claim
+from tests.support.runs import (
+    approval,
+    begin,
+    child,
+    complete,
+    define,
+    event,
+    node,
+    race,
+    reject,
+    send,
+    status,
+    statuses,
+    step,
+    task,
+    timer,
+    wait,
+)
+from workflows import (
+    DefinitionError,
+    Fail,
+    Pause,
+    clock,
+)
+from workflows.engine.execution.runner import Runner
+from workflows.testing import advance
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def log():
+    return []
+
+
+@pytest.fixture
+def noting(log):
+    def make(answer=None, **options):
+        undo = named(lambda ctx: log.append(f"undo {ctx.node}"))
+        return step(named(lambda ctx: log.append(ctx.node) or answer), compensate=undo, **options)
+
+    return make
+
+
+def against_the_clock(**options):
+    return {
+        "ask": approval(**options),
+        "clock": timer("4h"),
+        "first": race("ask", "clock"),
+        "pay": step(after="first:ask"),
+        "tell": step(after="first:clock"),
+    }
+
+
+def test_a_lane_that_loses_is_undone_last_step_first(log, noting):
+    run = begin({
+        "shared": noting(),
+        "reserve": noting(after="shared"),
+        "order": noting(Pause("never"), after="reserve"),
+        "other": event(after="shared"),
+        "first": race("order", "other"),
+        "next": noting(after="first"),
+    })  # fmt: skip
+    send(run)
+    assert log == ["shared", "reserve", "order", "undo order", "undo reserve", "next"]
+    assert (status(run), statuses(run)["reserve"], statuses(run)["order"]) == (
+        "success",
+        "skipped",
+        "skipped",
+    )
+
+
+def test_a_losing_step_that_has_started_finishes_and_is_compensated(log, noting):
+    define(
+        {
+            "slow": noting(),
+            "other": event(),
+            "first": race("slow", "other"),
+            "next": step(after="first"),
+        }
+    )
+    run, runner = workflows.start("flow"), Runner()
+    [slow] = runner.plan(claim=True).claims
+    send(run)
+    assert (status(run), statuses(run)["next"], log) == ("running", "success", [])
+
+    runner._call_all([slow])
+    runner.work()
+
+    assert (status(run), log) == ("success", ["slow", "undo slow"])
+
+
+def test_a_losing_child_is_cancelled_and_undone(log, noting, max_):
+    define({"hold": noting(), "ask": approval(after="hold")}, "inner")
+    nodes = {**against_the_clock(), "ask": child()}
+    run = begin(nodes)
+    advance("4h")
+    assert (status(run), log, asked(max_)) == ("success", ["hold", "undo hold"], [])
+
+
+def test_a_waiver_does_not_win(max_):
+    run = begin(against_the_clock(when="false"))
+    assert status(run) == "paused"
+    advance("4h")
+    assert (statuses(run)["pay"], statuses(run)["tell"]) == ("skipped", "success")
+
+
+@pytest.mark.parametrize(
+    ("options", "ending"), [({}, "rejected"), ({"tolerate": "rejected"}, "paused")]
+)
+def test_a_rejection_stops_the_run_unless_it_is_tolerated(options, ending, max_):
+    run = begin(against_the_clock(**options))
+    reject(run, "ask", max_)
+    assert status(run) == ending
+
+
+@pytest.mark.parametrize("name", ["first", "a"])
+def test_other_bad_endings_matter_only_once_too_few_can_win(name):
+    run = begin({
+        "a": step(in_turn(Fail("Down"), None)),
+        "b": event("b", timeout="1h"),
+        "c": event("c"),
+        "first": race("a", "b", "c", need=2),
+        "next": step(after="first"),
+    })  # fmt: skip
+    assert status(run) == "paused"
+    advance("1h")
+    assert (status(run), node(run, "first")["error"]) == ("failed", "a: Down")
+
+    retry(run, name)
+    send(run, "c")
+
+    assert (status(run), node(run, "first")["result"]) == ("success", ["a", "c"])
+
+
+@pytest.mark.parametrize(("hours", "winner"), [(3, "ask"), (5, "clock")])
+@pytest.mark.parametrize("by_event", [False, True])
+def test_a_late_worker_goes_by_when_things_happened(hours, winner, by_event, max_):
+    run = begin({**against_the_clock(), **({"ask": event()} if by_event else {})})
+    clock.offset += timedelta(hours=hours)
+    if by_event:
+        workflows.send_event("go", run=run)
+    else:
+        workflows.approve(wait(run, "ask"), user=max_)
+    advance("1d")
+    assert node(run, "first")["outcome"] == winner
+
+
+def test_losers_stay_withdrawn_while_the_winner_stands(max_, cleo):
+    run = begin({
+        "a": task(),
+        "b": task("user:max"),
+        "first": race("a", "b"),
+        "ship": step(in_turn(Fail("No van"), None), after="first"),
+        "hold": step(compensate="ok"),
+    })  # fmt: skip
+    complete(run, "a", cleo)
+    retry(run, "ship")
+    assert (status(run), run.waits.filter(node="b").count()) == ("success", 1)
+
+
+def test_they_do_through_a_new_round_too(max_, cleo):
+    run = submit(Claim.objects.create(amount=1), {
+        "b": task("user:max", redo=False),
+        "a": task(redo=False),
+        "first": race("b", "a"),
+        "ask": approval(after="first"),
+    })  # fmt: skip
+    complete(run, "a", cleo)
+    edit(2)
+    assert (asked(max_), run.waits.filter(node="b").count()) == (["ask"], 1)
+
+
+def test_a_round_that_asks_the_winner_again_runs_the_race_again(max_):
+    run = submit(
+        Claim.objects.create(amount=1), {**against_the_clock(), "pay": event(after="first:ask")}
+    )
+    say_yes(max_)
+    edit(2)
+    assert (asked(max_), statuses(run)["clock"]) == (["ask"], "paused")
+    advance("4h")
+    assert (status(run), node(run, "first")["outcome"]) == ("success", "clock")
+
+
+def test_a_payment_that_won_once_is_not_replaced_by_a_rival(log):
+    pay = named(lambda ctx: log.append(ctx.node))
+    run = begin({
+        "hold": step(in_turn(None, Pause("never")), compensate="ok"),
+        "card": step(pay, after="hold"),
+        "wait": timer("1h"),
+        "bank": step(pay, after="wait"),
+        "first": race("card", "bank"),
+        "ship": step(in_turn(Fail("No van"), None), after="first"),
+    })  # fmt: skip
+    retry(run, "ship")
+    advance("2h")
+    assert log == ["card"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"pay": step(after="first")}, "name the winner that this follows"),
+        ({"pay": step(after="first:success")}, "name the winner that this follows"),
+        ({"tell": step()}, 'Add a node after "first:clock"'),
+        (
+            {"boss": approval(), "ask": step(after="boss"), "tell": step()},
+            "each winner needs an edge",
+        ),
+        ({"ask": child(), "tell": step()}, "each winner needs an edge"),
+        (
+            {
+                "boss": approval(),
+                "ask": approval(after="boss"),
+                "clock": timer("1h", after="boss"),
+                "tell": step(),
+            },
+            "each winner needs an edge",
+        ),
+        ({"other": step(after="ask")}, 'Put it after "first:ask"'),
+        ({"first": race("ask", "clock", when="true")}, "a race follows only"),
+        ({"first": race("ask", "clock", need=3)}, "only 2 nodes"),
+    ],
+)
+def test_it_is_no_way_round_an_approval(changes, message):
+    define({"ask": approval()}, "inner")
+    with pytest.raises(DefinitionError, match=message):
+        define({**against_the_clock(), **changes})
+
+
+def test_either_of_two_approvals_will_do(max_, fin):
+    nodes = {"a": approval(), "b": approval("group:Finance"), "first": race("a", "b")}
+    run = begin({**nodes, "pay": step(after="first")})
+    say_yes(fin)
+    assert (status(run), asked(max_)) == ("success", [])
