@@ -131,7 +131,11 @@ class Effects:
             return False
         # Repairing a sub-workflow, or one item, reopens all the failures in that node.
         step = without_items(effect.call.path)
-        return pause.retry or any(is_within(step, without_items(path)) for _, path in repairs)
+        return pause.retry or any(self._reopens(without_items(path), step) for _, path in repairs)
+
+    def _reopens(self, repaired, step):
+        is_race = self.family.node(repaired)["type"] == "race"
+        return is_within(step, repaired) or (is_race and self.family.is_upstream(step, of=repaired))
 
 
 def _timed_out(call):

@@ -67,7 +67,7 @@ class Family:
     def above(self, path, winners=None):
         """The names of the nodes upstream in the same run. For ``on_end``, that is all of them.
 
-        ``winners(path)`` gives those of a race, or ``None``. Its other contenders are then left out.
+        ``winners(path)`` gives those of a race, or ``None``. Its losers are then left out.
         """
         nodes = self.document(path[:-1])["nodes"]
         if path[-1] == ON_END:

@@ -120,6 +120,8 @@ class RunState:
                 self.forced_below.clear()
             elif record.has_ended and not is_first_reading:
                 self.ended.append(record)  # its writer may have been held from following it up
+            elif record.is_whole and not is_first_reading:
+                self.deferred.add(record.name)  # its writer may have left items to start
         for wait in waits:
             self.track(wait)
 
