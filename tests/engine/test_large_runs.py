@@ -118,6 +118,19 @@ def test_a_running_step_reads_the_results_that_it_was_claimed_with(max_):
     assert paying.context.results["gate"]["decisions"][0]["person"] == "max"
 
 
+def test_a_worker_that_remembers_a_run_starts_the_items_that_another_has_left(monkeypatch, max_):
+    monkeypatch.setattr("workflows.engine.execution.store._LARGE", 0)
+    monkeypatch.setattr("workflows.engine.core.family.MOST_ITEMS", 1)
+    define({"go": event("go"), "each": approval(after="go", for_each="[1, 2, 3]")})
+    run = workflows.start("flow")
+    first, second = Runner(), Runner()
+    first.work()
+    workflows.send_event("go", run=run)
+    second.plan(claim=True)
+    first.work()
+    assert workflows.inbox(max_).count() == 3
+
+
 def test_a_long_list_is_started_over_several_transactions(monkeypatch):
     monkeypatch.setattr("workflows.engine.core.family.MOST_ITEMS", 3)
     define({"only": step()}, "inner")
