@@ -84,7 +84,16 @@ REST_FRAMEWORK = {
     ]
 }
 Q_CLUSTER = {"orm": "default", "timeout": 60, "retry": 120}
-WORKFLOWS = {"SITE_URL": f"http://127.0.0.1:{PORT}", "WORKERS": 2}
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+    # No URL serves this folder. A download goes through a view that checks who is asking.
+    "private": {
+        "BACKEND": "django.core.files.storage.FileSystemStorage",
+        "OPTIONS": {"location": DATA / "uploads"},
+    },
+}
+WORKFLOWS = {"SITE_URL": f"http://127.0.0.1:{PORT}", "WORKERS": 2, "STORAGE": "private"}
 # Pages that update themselves would bury the welcome message in request lines.
 LOGGING = {
     "version": 1,

@@ -3,7 +3,7 @@ from django.urls import include, path
 
 from project.demo import views as demo
 from project.office import views as office
-from project.office.forms import ClaimForm, ContractForm
+from project.office.forms import ClaimForm, ContractForm, SupplierForm
 
 admin.site.site_header = admin.site.site_title = "Approvals demo"
 
@@ -15,7 +15,7 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("workflows/", include("workflows.urls")),
 ]
-for name, form in {"claim": ClaimForm, "contract": ContractForm}.items():
+for name, form in {"claim": ClaimForm, "contract": ContractForm, "supplier": SupplierForm}.items():
     urlpatterns += [
         path(f"{name}s/new/", office.submit, {"form_class": form}, name=f"new_{name}"),
         path(f"{name}s/<int:pk>/", office.detail, {"form_class": form}, name=name),

@@ -8,7 +8,7 @@ from django.contrib.auth.models import Group, User
 from django.db import transaction
 
 import workflows
-from project.office.models import Claim, Contract
+from project.office.models import Claim, Contract, Supplier
 
 PASSWORD = "demo"
 
@@ -21,9 +21,10 @@ class Person(NamedTuple):
 
 
 PEOPLE = [
-    Person("ana", "Ana Silva", "Submits claims and contracts"),
+    Person("ana", "Ana Silva", "Submits claims, contracts and suppliers"),
     Person("max", "Max Weber", "Manager", "Managers"),
     Person("fiona", "Fiona Chen", "Finance", "Finance"),
+    Person("felix", "Felix Mensah", "Finance", "Finance"),
     Person("lena", "Lena Novak", "Legal", "Legal"),
     Person("luis", "Luis Ortega", "Legal", "Legal"),
     Person("leila", "Leila Haddad", "Legal", "Legal"),
@@ -54,6 +55,8 @@ def create() -> None:
         owner=ana, counterparty="Example Cloud Ltd", value=48_000, terms=terms
     )
     workflows.start("contract", user=ana, subject=contract)
+    supplier = Supplier.objects.create(owner=ana, name="Example Paper Co")
+    workflows.start("supplier", user=ana, subject=supplier)
 
 
 def _account(person: Person, password: str) -> User:

@@ -9,7 +9,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 import workflows
 from project.demo.examples import PASSWORD, PEOPLE
 from project.demo.models import Mail
-from project.office.models import Claim, Contract
+from project.office.models import Claim, Contract, Supplier
 
 
 def header(request: HttpRequest) -> dict[str, Any]:
@@ -18,8 +18,13 @@ def header(request: HttpRequest) -> dict[str, Any]:
 
 
 def home(request: HttpRequest) -> HttpResponse:
-    context = {"claims": Claim.objects.all()[:20], "contracts": Contract.objects.all()[:20]}
-    return render(request, "demo/home.html", {**context, "password": PASSWORD})
+    context = {
+        "claims": Claim.objects.all()[:20],
+        "contracts": Contract.objects.all()[:20],
+        "suppliers": Supplier.objects.all()[:20],
+        "password": PASSWORD,
+    }
+    return render(request, "demo/home.html", context)
 
 
 def log_in(request: HttpRequest) -> HttpResponse:

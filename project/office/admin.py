@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from project.office.models import Claim, Contract
+from project.office.models import Claim, Contract, Supplier
 from workflows.admin import WorkflowAdminMixin
 
 
@@ -20,3 +20,8 @@ class ClaimAdmin(SubmissionAdmin):
 @admin.register(Contract)
 class ContractAdmin(SubmissionAdmin):
     list_display = ("counterparty", "owner", "value", "status")
+
+
+@admin.register(Supplier)
+class SupplierAdmin(SubmissionAdmin):
+    list_display = ("name", "owner", "number", "status")

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from project.office.models import Claim, Contract
+from project.office.models import Claim, Contract, Supplier
 
 if TYPE_CHECKING:
     ModelForm = forms.ModelForm[Any]
@@ -32,3 +32,12 @@ class ContractForm(SubmissionForm):
         model = Contract
         fields = ["counterparty", "value", "terms"]
         widgets = {"terms": forms.Textarea({"rows": 5})}
+
+
+class SupplierForm(SubmissionForm):
+    workflow = "supplier"
+    heading = _("Supplier onboarding")
+
+    class Meta:
+        model = Supplier
+        fields = ["name", "account"]

@@ -80,6 +80,15 @@ class Contract(Submission):
         return self.counterparty
 
 
+class Supplier(Submission):
+    name = models.CharField(_("name"), max_length=100)
+    account = models.CharField(_("bank account"), max_length=34, default="87654321")
+    number = models.CharField(_("supplier number"), max_length=20, blank=True, editable=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Transfer(models.Model):
     """The pretend bank's own record."""
 

@@ -13,6 +13,9 @@ LABELS = {
     "legal": _("Legal"),
     "security": _("Security"),
     "counsel": _("Outside counsel"),
+    "upload": _("Bank letter"),
+    "check": _("Finance"),
+    "register": _("Registration"),
 }
 NOTES = {
     "queued": _("Not yet"),

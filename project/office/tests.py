@@ -9,16 +9,20 @@ from decimal import Decimal
 
 import pytest
 from django.contrib.auth.models import User
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
 
 import workflows
 from project.demo import examples
 from project.office import bank
-from project.office.models import Claim, Contract, Transfer
+from project.office.models import Claim, Contract, Supplier, Transfer
 from workflows.testing import advance, drain
 
 
 @pytest.fixture(autouse=True)
-def office(db, settings, monkeypatch):
+def office(db, settings, monkeypatch, tmp_path):
+    private = {**settings.STORAGES["private"], "OPTIONS": {"location": tmp_path}}
+    settings.STORAGES = {**settings.STORAGES, "private": private}
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     monkeypatch.setattr(bank, "DELAY", timedelta())
     examples.create()
@@ -136,3 +140,55 @@ def test_a_contract_is_sent_back_changed_and_approved_by_all(client, mailoutbox)
     client.logout()
     client.post(re.search(r"http\S+", mailoutbox[-1].body)[0], {"action": "approve"})
     assert outcome(contract) == "approved"
+
+
+def open_request(client, name, subject, link):
+    """Log in, and return the address of the link on the subject's page."""
+    client.force_login(user(name))
+    page = client.get(subject.get_absolute_url()).text
+    return re.search(f'href="([^"]+)">{link}<', page)[1]
+
+
+def post(client, path, fields):
+    assert client.post(path, fields).status_code == 302
+    drain()
+
+
+def test_a_supplier_is_uploaded_claimed_sent_back_and_registered(client):
+    client.force_login(user("ana"))
+    assert 'href="/suppliers/new/"' in client.get("/").text
+    post(client, "/suppliers/new/", {"name": "Example Ink", "account": "555"})
+    supplier = Supplier.objects.get(name="Example Ink")
+    task = open_request(client, "ana", supplier, "Open the task")
+    letter = SimpleUploadedFile("old.txt", b"Account 444")
+    post(client, task, {"action": "complete", "field-letter": letter})
+
+    check = open_request(client, "fiona", supplier, "Review and decide")
+    post(client, check, {"action": "claim"})
+    assert not workflows.inbox(user("felix")).exists()
+    assert "Claimed by Fiona" in client.get(supplier.get_absolute_url()).text
+    post(client, check, {"action": "send_back:upload", "comment": "This is another account."})
+
+    task = open_request(client, "ana", supplier, "Open the task")
+    assert "This is another account." in client.get(task).text
+    letter = SimpleUploadedFile("new.txt", b"Account 555")
+    post(client, task, {"action": "complete", "field-letter": letter})
+
+    check = open_request(client, "felix", supplier, "Review and decide")
+    download = re.search(r'href="([^"]+)"[^>]*>new\.txt', client.get(check).text)[1]
+    assert client.get(download).getvalue() == b"Account 555"
+    post(client, check, {"action": "approve"})
+    assert (outcome(supplier), supplier.number) == ("approved", f"S-{supplier.pk:04}")
+    assert supplier.number in client.get("/").text
+
+
+def test_the_check_of_a_supplier_is_due_in_three_working_days():
+    supplier = Supplier.objects.get()
+    now = timezone.now()
+    next_thursday = now.replace(hour=12) + timedelta(days=10 - now.weekday())
+    advance(next_thursday - now)
+    letter = SimpleUploadedFile("letter.txt", b"Account 87654321")
+    workflows.complete(request_for("ana", supplier), user=user("ana"), data={"letter": letter})
+    drain()
+    tuesday = next_thursday + timedelta(days=5)
+    assert request_for("fiona", supplier).due_at.date() == tuesday.date()

@@ -1,4 +1,4 @@
-"""The requester's pages, for claims and contracts alike."""
+"""The requester's pages, for claims, contracts and suppliers alike."""
 
 from decimal import Decimal
 from typing import Any

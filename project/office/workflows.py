@@ -3,7 +3,7 @@
 from typing import Any
 
 from project.office import bank
-from project.office.models import Claim, Contract, Status
+from project.office.models import Claim, Contract, Status, Supplier
 from workflows import Context, Fail, Pause, Workflow
 
 USUAL_LIMITS = {"travel": 2000, "meals": 150, "equipment": 3000}
@@ -113,6 +113,52 @@ review.approval(
 
 @review.on_end
 def update_contract(ctx: Context) -> None:
+    record_outcome(ctx, Status.APPROVED)
+
+
+onboarding = Workflow(
+    "supplier",
+    title="New supplier: {subject.name}",
+    subject={"model": Supplier, "fields": ["name", "account", "owner"]},
+)
+upload = onboarding.task(
+    "upload",
+    title="Upload the bank letter",
+    description="Finance needs a letter from the supplier's bank that confirms the account.",
+    assignees="from:subject.owner",
+    fields={
+        "letter": {
+            "type": "file",
+            "label": "Bank letter",
+            "help": "A PDF, a picture or a text file, of up to 5 MB.",
+            "extensions": ["pdf", "png", "jpg", "jpeg", "txt"],
+            "max_size": "5 MB",
+        }
+    },
+    redo=True,  # so that Finance can send the run back to it
+)
+check = onboarding.approval(
+    "check",
+    title="Check the bank letter",
+    description="Does the letter confirm this name and account?",
+    after=upload,
+    approvers="group:Finance",  # one of them is enough, so either can claim it
+    distinct_from=upload,
+    send_back_to=upload,
+    due="3 working days",
+)
+
+
+@onboarding.step(title="Register the supplier", after=check)
+def register(ctx: Context) -> dict[str, str]:
+    supplier = ctx.subject
+    supplier.number = f"S-{supplier.pk:04}"
+    supplier.save(update_fields=["number"])
+    return {"finding": f"Its supplier number is {supplier.number}."}
+
+
+@onboarding.on_end
+def update_supplier(ctx: Context) -> None:
     record_outcome(ctx, Status.APPROVED)
 
 
