@@ -1,13 +1,14 @@
 """Approvers' journeys in Chromium, with a real worker."""
 
 import pytest
+from django.core.files.base import ContentFile
 from playwright.sync_api import expect
 
 import workflows
 from tests.site.models import Claim
 from tests.support.browser import SCREENS, inspect
-from tests.support.pages import ABOUT_CLAIM, INBOX, decision_path, link, staff
-from tests.support.runs import approval, define, node, person, step, written
+from tests.support.pages import ABOUT_CLAIM, INBOX, account_path, decision_path, link, staff
+from tests.support.runs import approval, define, node, person, step, task, written
 from tests.support.workers import eventually, reaches
 from workflows.approvals.links import run_path
 from workflows.models import Decision, Wait
@@ -188,3 +189,135 @@ def test_submitting_an_object_and_delegating(browse, office):
     expect(page.get_by_role("button", name="End now")).to_be_visible()
     inspect(page, "delegations")
     assert workflows.inbox(noor).exists()
+
+
+LETTER = {"name": "bank-letter.pdf", "mimeType": "application/pdf", "buffer": b"%PDF old"}
+
+
+def request_for(user, name):
+    return eventually(workflows.inbox(user).filter(node=name).first)
+
+
+@pytest.fixture
+def onboarding(office, storage):
+    """Ana has a task, which Finance checks and may send back."""
+    fields = {
+        "letter": {"type": "file", "label": "Bank letter", "extensions": ["pdf"]},
+        "contact": {"type": "user", "among": "group:Finance", "help": "Who knows the supplier."},
+        "notes": {"multiline": True, "required": False},
+    }
+    nodes = {
+        "upload": task(
+            "user:ana",
+            title="Upload the bank letter",
+            description="The letter must confirm the account.",
+            fields=fields,
+            outcomes=["hand_in", "give_up"],
+            due="3 working days",
+            redo=True,
+        ),
+        "check": approval(
+            "group:Finance",
+            title="Check the letter",
+            after="upload:hand_in",
+            send_back_to="upload",
+            allow_add_approver=True,
+        ),
+        "drop": step("write", title="Drop the supplier", after="upload:give_up"),
+    }
+    define(nodes, "supplier", title="New supplier: Example Paper Co")
+    return workflows.start("supplier", user=office[0])
+
+
+@pytest.fixture
+def check(onboarding, office):
+    ana, mia, _ = office
+    data = {"letter": ContentFile(LETTER["buffer"], LETTER["name"]), "contact": "noor"}
+    workflows.complete(request_for(ana, "upload"), user=ana, data=data, outcome="hand_in")
+    return request_for(mia, "check")
+
+
+def test_doing_a_task_with_a_file_a_person_and_an_outcome(browse, office, onboarding):
+    ana, mia, _ = office
+    page = browse(account_path(request_for(ana, "upload")), ana)
+    inspect(page, "task")
+    offered = "box => Array.from(box.list.options, each => each.value)"
+    assert sorted(page.get_by_label("Contact").evaluate(offered)) == ["mia", "noor"]
+    page.get_by_label("Bank letter").set_input_files(LETTER | {"name": "letter.exe"})
+    page.get_by_label("Contact").fill("Haddad")
+    press(page, "Hand in")
+    expect(page.get_by_text("is not one of these kinds: pdf.")).to_be_visible()
+    expect(page.get_by_text("Type one of: noor (Noor Haddad).")).to_be_visible()
+    inspect(page, "task-refused")
+
+    page.get_by_label("Bank letter").set_input_files(LETTER)
+    page.get_by_label("Contact").fill("noor")
+    press(page, "Hand in")
+    expect(page.get_by_text("You have completed this task.")).to_be_visible()
+    inspect(page, "task-done")
+
+    page = browse(decision_path(request_for(mia, "check")), mia)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="bank-letter.pdf").click()
+    assert download.value.path().read_bytes() == LETTER["buffer"]
+    press(page, "Approve")
+    reaches(onboarding, "success")
+    assert written(onboarding) == []
+
+
+def test_claiming_and_releasing(browse, office, check):
+    _, mia, noor = office
+    page, other = browse(decision_path(check), mia), browse(decision_path(check), noor)
+    inspect(page, "unclaimed")
+    press(page, "Claim it")
+    expect(page.get_by_text("Mia Chen has claimed this.")).to_be_visible()
+    inspect(page, "claimed")
+    press(other, "Approve")
+    expect(other.get_by_role("alert")).to_contain_text("Mia Chen has claimed this request.")
+    inspect(other, "claimed-by-another")
+    other.goto(INBOX)
+    expect(other.get_by_text("Nothing is waiting for you.")).to_be_visible()
+
+    press(page, "Release it")
+    expect(page.locator(".messagelist")).to_contain_text("You released")
+    other.reload()
+    expect(other.get_by_role("link", name="Example Paper Co")).to_be_visible()
+
+
+def test_sending_back_to_a_task_which_starts_from_its_last_answers(browse, office, check):
+    ana, mia, _ = office
+    approver = browse(decision_path(check), mia)
+    approver.get_by_label("Comment").fill("This letter is from last year.")
+    press(approver, "Send back to “Upload the bank letter”")
+
+    page = browse(account_path(request_for(ana, "upload")), ana)
+    expect(page.get_by_text("This letter is from last year.").first).to_be_visible()
+    expect(page.get_by_label("Keep bank-letter.pdf")).to_be_checked()
+    expect(page.get_by_label("Contact")).to_have_value("noor")
+    inspect(page, "task-again")
+    page.get_by_label("Bank letter").set_input_files(LETTER | {"name": "new-letter.pdf"})
+    press(page, "Hand in")
+
+    approver.goto(decision_path(request_for(mia, "check")))
+    expect(approver.get_by_role("link", name="new-letter.pdf").first).to_be_visible()
+    inspect(approver, "check-again")
+
+
+def test_adding_an_approver(browse, office, onboarding, check):
+    _, mia, _ = office
+    lena = staff("lena", "Legal", first_name="Lena", last_name="Novak")
+    page = browse(decision_path(check), mia)
+    page.get_by_text("Ask somebody else too").click()
+    page.get_by_label("Who", exact=True).fill("Novak")
+    press(page, "Add the approver")
+    expect(page.get_by_role("alert")).to_be_visible()
+    inspect(page, "adding-refused")
+    page.get_by_label("Who", exact=True).fill("lena")
+    press(page, "Add the approver")
+    expect(page.get_by_text("It also needs the yes of: Lena Novak.")).to_be_visible()
+    press(page, "Approve")
+
+    page = browse(decision_path(request_for(lena, "check")), lena)
+    inspect(page, "added")
+    press(page, "Approve")
+    reaches(onboarding, "success")
