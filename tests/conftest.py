@@ -75,5 +75,6 @@ def storage(settings, tmp_path):
     backend = "django.core.files.storage.FileSystemStorage"
     private = {"BACKEND": backend, "OPTIONS": {"location": tmp_path / "uploads"}}
     settings.STORAGES = {**settings.STORAGES, "private": private}
+    settings.MEDIA_ROOT = tmp_path / "media"  # for the files of subjects
     settings.WORKFLOWS = {**settings.WORKFLOWS, "STORAGE": "private"}
     return tmp_path / "uploads"

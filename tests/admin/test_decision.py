@@ -104,7 +104,7 @@ def test_sending_back_needs_a_comment_and_the_next_round_shows_what_changed(mia,
     nodes = {"gate": approval(allow_send_back=True)}
     run = begin(nodes, {"amount": 900}, user=ana, title="For {input.amount}")
     first = wait(run, "gate")
-    assert "Say what the requester should change." in text(post(mia, first, "send_back"))
+    assert "Say what should be changed." in text(post(mia, first, "send_back"))
     post(mia, first, "send_back", comment="Too much")
     workflows.resubmit(run, user=ana, input={"amount": 700})
     drain()

@@ -43,7 +43,7 @@ def test_a_request_shows_its_content_its_form_and_what_the_caller_may_do(ana, ap
     assert (field["name"], field["required"], field["max"]) == ("limit", False, 500)
     assert Decimal(field["default"]) == 100
     allowed = {name for name, action in shown["actions"].items() if action["allowed"]}
-    assert allowed == {"approve", "reject", "comment"}
+    assert allowed == {"approve", "reject", "claim", "comment"}
     assert "you submitted it" in requester.get(path(run))["actions"]["approve"]["detail"]
 
 

@@ -1,11 +1,13 @@
 """Every endpoint, for every kind of caller."""
 
 import pytest
+from django.core.files.base import ContentFile
 from django.db import transaction
 
 import workflows
+from tests.site.models import Order
 from tests.support.api import Caller
-from tests.support.runs import approval, begin, event, person, step, wait
+from tests.support.runs import approval, begin, define, event, person, step, task, wait
 from workflows.api.urls import urlpatterns
 from workflows.models import HistoryEntry
 from workflows.testing import drain
@@ -40,6 +42,13 @@ TABLE = [
     ("POST", "approvals/{wait}/reject/", {},                        403, 404, 403, 200, 403),
     ("POST", "approvals/{wait}/send-back/", {"comment": "Why?"},    403, 404, 403, 200, 403),
     ("POST", "approvals/{wait}/reassign/", {"approvers": ["fin"]},  403, 404, 403, 403, 200),
+    ("POST", "approvals/{wait}/claim/", {},                         403, 404, 403, 200, 403),
+    ("POST", "approvals/{task}/release/", {},                       403, 404, 403, 200, 200),
+    ("POST", "approvals/{task}/complete/", {},                      403, 404, 403, 200, 403),
+    ("POST", "approvals/{open}/add-approver/", {"person": "fin"},   403, 404, 403, 200, 403),
+    ("GET", "files/{file}/", None,                                  403, 404, 200, 200, 200),
+    ("GET", "runs/{order}/subject/quote/", None,                    403, 404, 200, 200, 200),
+    ("GET", "people/?request={task}&field=who", None,               403, 404, 200, 200, 200),
     ("POST", "approvals/bulk/", BULK,                               403, 200, 200, 200, 200),
     ("POST", "events/", {"name": "go", "run": "{run}"},             403, 403, 403, 403, 201),
     ("GET", "waits/", None,                                         403, 403, 403, 403, 200),
@@ -50,14 +59,35 @@ TABLE = [
 # fmt: on
 
 
+def with_a_task_and_files(requester, manager):
+    who = {"type": "user", "among": "group:Finance", "required": False}
+    order = Order.objects.create(quote=ContentFile(b"SECRET", "quote.pdf"))
+    define(
+        {
+            "do": task("group:Managers", fields={"who": who}),
+            "ask": approval(allow_add_approver=True),
+        },
+        "order",
+        input={"doc": {"type": "file"}},
+        subject={"model": "testsite.Order", "fields": "quote"},
+    )
+    given = {"doc": ContentFile(b"SECRET", "doc.pdf")}
+    run = workflows.start("order", given, user=requester, subject=order)
+    drain()
+    workflows.claim(wait(run, "do"), user=manager)
+    file = workflows.describe(run)["input"]["doc"]["id"]
+    return {"order": run.id, "task": wait(run, "do").id, "open": wait(run, "ask").id, "file": file}
+
+
 @pytest.fixture
-def names(ana, max_, fin):
+def names(ana, max_, fin, storage):
     ask = approval(allow_send_back=True)
     returned = begin({"ask": ask}, user=ana, name="other")
     workflows.send_back(wait(returned, "ask"), user=max_, comment="No")
     nodes = {"ask": ask, "bad": step("fail", redo=True), "go": event()}
     run = begin(nodes, {"x": "SECRET"}, user=ana, starters="user:ana", title="SECRET title")
     return {
+        **with_a_task_and_files(ana, max_),
         "run": run.id,
         "returned": returned.id,
         "wait": wait(run, "ask").id,

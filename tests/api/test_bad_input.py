@@ -85,7 +85,7 @@ def test_a_body_as_windows_saves_it_is_read(flow, operator, encoding):
 
 
 def test_a_body_of_another_type_is_told_which_header_to_send(operator):
-    response = operator.client.post(f"{ROOT}runs/", {"workflow": "flow"})
+    response = operator.client.post(f"{ROOT}runs/", "workflow=flow", "text/plain")
     assert "Content-Type: application/json" in answer(response, 415)["detail"]
 
 

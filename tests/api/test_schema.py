@@ -2,6 +2,7 @@
 
 import os
 import re
+from urllib.parse import parse_qsl
 
 import hypothesis
 import pytest
@@ -18,7 +19,7 @@ from schemathesis import checks
 
 import workflows
 from tests.api.conftest import OPERATOR
-from tests.api.test_authorisation import TABLE, filled
+from tests.api.test_authorisation import TABLE, filled, with_a_task_and_files
 from tests.site.models import Claim
 from tests.support.api import ROOT, Caller
 from tests.support.runs import approval, approve, begin, define, event, person, step, wait
@@ -74,7 +75,7 @@ def test_the_docs_page_approves_a_request_and_loads_nothing_from_elsewhere(brows
 
 
 @pytest.fixture
-def world(ana, fin):
+def world(storage, ana, fin):
     """A caller with every right, and runs that fill each optional part of each shape."""
     user = person("olga", "Managers", perms=[*OPERATOR, "change_claim"])
     fields = {
@@ -103,6 +104,7 @@ def world(ana, fin):
     run = begin(nodes, user=ana)
     approve(run, "first", fin)
     names = {"run": run.id, "returned": returned.id, "wait": wait(run, "ask").id}
+    names |= with_a_task_and_files(ana, user)
     names["delegation"] = workflows.delegate(user, fin).id
     runs = [str(each.id) for each in (run, returned, undone)]
     waits = [str(each.id) for each in (*run.waits.approvals(), *returned.waits.all())]
@@ -145,7 +147,7 @@ def test_generated_requests_meet_no_500_and_no_departure_from_the_schema(world, 
             real = known.get(operation.path.removeprefix(ROOT).partition("/")[0], [])
             valid = mode == schemathesis.GenerationMode.POSITIVE
             if valid and "{id}" in operation.path and pick < len(real):
-                case.path_parameters = {"id": real[pick]}
+                case.path_parameters = {**case.path_parameters, "id": real[pick]}
             send(case)
 
         generated()
@@ -156,8 +158,10 @@ def test_generated_requests_meet_no_500_and_no_departure_from_the_schema(world, 
             fuzz(operation, mode)
     for method, path, body, *_statuses in TABLE:
         route = caller.call("OPTIONS", filled(path, names)).resolver_match
-        if operation := schema.find_operation_by_path(method, ROOT + filled(path, names)):
+        path, _mark, query = filled(path, names).partition("?")
+        if operation := schema.find_operation_by_path(method, ROOT + path):
             given = {"body": filled(body, names)} if method == "POST" else {}
+            given["query"] = dict(parse_qsl(query))
             send(operation.Case(path_parameters=route.kwargs, **given))
     assert succeeded == {operation.label for operation in operations}
 
@@ -165,7 +169,7 @@ def test_generated_requests_meet_no_500_and_no_departure_from_the_schema(world, 
 def test_the_reference_names_every_endpoint_field_and_filter(stranger):
     page, schema = (PROJECT / "docs/reference/rest.md").read_text("utf-8"), stranger.get("schema/")
     for path, methods in schema["paths"].items():
-        path = re.sub(r"{\w+}", "ID", path.removeprefix(ROOT).replace("{name}", "NAME"))
+        path = re.sub(r"{(\w+)}", lambda name: name[1].upper(), path.removeprefix(ROOT))
         for method, operation in methods.items():
             assert f"`{method.upper()} {path}`" in page
             names = [
@@ -173,5 +177,6 @@ def test_the_reference_names_every_endpoint_field_and_filter(stranger):
             ]
             if method == "post" and path != "definitions/":
                 body = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"]
-                names += schema["components"]["schemas"][body.rpartition("/")[2]]["properties"]
+                shape = schema["components"]["schemas"][body.rpartition("/")[2]]
+                names += shape.get("properties", ())
             assert [name for name in names if not re.search(rf"\b{name}\b", page)] == []

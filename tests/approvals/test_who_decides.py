@@ -75,7 +75,7 @@ def test_distinct_from_bars_whoever_approved_upstream(options, first, max_):
     other = person("mia", "Managers")
     run = begin({"a": approval(**options), "b": approval(after="a", distinct_from="a")})
     approve(run, first, max_)
-    assert "approved an earlier step" in refusal(run, "b", max_)
+    assert "approved or completed another step" in refusal(run, "b", max_)
     approve(run, "b", other)
     assert status(run) == "success"
 

@@ -15,7 +15,7 @@ def test_the_manual_lists_exactly_the_options_and_checks_that_exist():
     code = "".join(path.read_text("utf-8") for path in Path(checks.__file__).parent.glob("*.py"))
     numbers = set(re.findall(r'([EW]\d{3})"', code))
     assert set(re.findall(r"`([EW]\d{3})`", page("settings.md"))) == numbers
-    options = page("settings.md").partition("## Django's")[0]
+    options = page("settings.md").partition("### The calendar")[0]
     assert set(re.findall(r"^\| `(\w+)`", options, re.MULTILINE)) == set(conf.DEFAULTS)
 
 

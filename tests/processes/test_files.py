@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import re
 from datetime import datetime
 from io import StringIO
 from itertools import product
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -20,6 +22,7 @@ from tests.engine.rewinds.support import (
     named,
     say_yes,
 )
+from tests.site.models import Order
 from tests.support.api import ROOT, answer
 from tests.support.pages import account_path, link, visitor
 from tests.support.runs import (
@@ -255,3 +258,22 @@ def test_a_file_field_needs_a_storage_to_be_named(settings):
     settings.WORKFLOWS = {}
     with pytest.raises(DefinitionError, match="STORAGE"):
         define({"go": event()}, input=DOC)
+
+
+def test_a_subjects_file_has_a_link_while_it_is_the_one_that_was_shown(max_, fin):
+    order = Order.objects.create(quote=ContentFile(PAGE, "quote.html"))
+    run = begin(
+        {"ask": approval()}, about=order, subject={"model": "testsite.Order", "fields": "quote"}
+    )
+    page = visitor(max_).get(account_path(wait(run, "ask"))).content.decode()
+    [path] = re.findall(r'href="([^"]*quote/[^"]*)"', page)
+
+    sent = visitor(max_).get(path)
+    assert (sent.getvalue(), sent["Content-Disposition"]) == (
+        PAGE,
+        'attachment; filename="quote.html"',
+    )
+    assert visitor(fin).get(path).status_code == 404
+
+    Path(order.quote.path).write_bytes(b"Another quote")
+    assert visitor(max_).get(path).status_code == 404

@@ -79,6 +79,8 @@ class _Inspector(AutoSchema):
         found: list[Any] = [_KEY] if self._operation.id == "start_run" else []
         if "{id}" in self.path:
             found.append(OpenApiParameter("id", OpenApiTypes.UUID, OpenApiParameter.PATH))
+        if "{field}" in self.path:
+            found.append(OpenApiParameter("field", OpenApiTypes.STR, OpenApiParameter.PATH))
         if self.method == "GET" and self._operation.takes:
             found.append(self._operation.takes)
         return found

@@ -21,14 +21,15 @@ MAY_MOVE = ("queued", "running", "paused", "blocked", "compensating", "failed", 
 # The defaults of format 1.
 HEADER: Data = {
     **{"title": "", "description": "", "input": None},
-    **{"subject": None, "starters": [], "on_end": None},
+    **{"subject": None, "starters": [], "on_end": None, "resubmit_within": None},
 }
 FIELD: Data = {
     **{"type": "text", "label": "", "help": "", "required": True, "default": None},
     **{"initial": None, "min": None, "max": None, "choices": []},
+    **{"multiline": False, "multiple": False, "max_size": 10485760, "extensions": [], "among": []},
 }
 NODE: Data = {"type": "step", "title": "", "after": [], "merge": [], "when": None, "tolerate": []}
-REPEATABLE: Data = {"for_each": None, "max_parallel": None}
+REPEATABLE: Data = {"for_each": None, "max_parallel": None, "keep_going": False}
 NODES: dict[str, Data] = {
     "step": {
         **REPEATABLE,
@@ -41,11 +42,12 @@ NODES: dict[str, Data] = {
         **{"description": "", "quorum": 1, "veto": True, "allow_requester": False},
         **{"exclude": [], "distinct_from": [], "fields": {}, "allow_send_back": False},
         **{"timeout": None, "remind_every": None, "escalate_after": None, "escalate_to": []},
+        **{"rejection_fields": {}, "send_back_to": [], "allow_add_approver": False, "due": None},
     },
     "event": {"key": None, "timeout": None, "redo": True},
     "timer": {"delay": None, "until": None},
     "choice": {},
-    "workflow": {**REPEATABLE, "input": {}},
+    "workflow": {**REPEATABLE, "input": {}, "repeat_until": None, "max_repeats": 100},
 }
 
 
