@@ -17,6 +17,7 @@ class BenchmarksConfig(AppConfig):
         handler("count")(lambda ctx: work.count(*(ctx.results[name] for name in ctx.config["of"])))
         handler("call")(lambda ctx: work.call(_last(ctx)))
         handler("large")(lambda ctx: "x" * 900_000)
+        handler("next")(lambda ctx: ctx.input["n"] + 1)
 
         @handler("call_async")
         async def call_async(ctx: Any) -> int:

@@ -39,6 +39,7 @@ def measure(url: str) -> dict[str, float]:
             "running a fan-out": _ratio(lambda size: _running(site.fanout(size), size)),
             "running a for_each": _ratio(lambda size: _running(each, size)),
             "running a for_each, one item at a time": _ratio(lambda size: _running(in_turn, size)),
+            "running a loop": _ratio(_looping),
             "approving a chain, in two rounds": _approving(SIZES[1]) / _approving(SIZES[0]),
             "a for_each, undone and redone": _ratio(lambda size: _redoing(_REDONE, 2 * size)),
             "a for_each of sub-workflows, likewise": _ratio(lambda size: _redoing(_CHILD, size)),
@@ -68,6 +69,15 @@ def _drawing(nodes: site.Nodes) -> float:
 def _running(nodes: site.Nodes, size: int) -> float:
     site.publish("large", nodes)
     return seconds(lambda: site.finish(workflows.start("large", {"items": [0] * size})))
+
+
+def _looping(size: int) -> float:
+    site.publish("turn", {"count": {"handler": "next"}})
+    turn = {"n": "0 if previous == null else previous.count"}
+    until_done = {"repeat_until": f"result.count == {size}", "max_repeats": size}
+    return _running(
+        {"loop": {"type": "workflow", "workflow": "turn", "input": turn, **until_done}}, 0
+    )
 
 
 def _approving(size: int) -> float:

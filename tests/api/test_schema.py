@@ -169,7 +169,8 @@ def test_generated_requests_meet_no_500_and_no_departure_from_the_schema(world, 
 def test_the_reference_names_every_endpoint_field_and_filter(stranger):
     page, schema = (PROJECT / "docs/reference/rest.md").read_text("utf-8"), stranger.get("schema/")
     for path, methods in schema["paths"].items():
-        path = re.sub(r"{(\w+)}", lambda name: name[1].upper(), path.removeprefix(ROOT))
+        path = path.removeprefix(ROOT).replace("{name}", "NAME").replace("{field}", "FIELD")
+        path = re.sub(r"{\w+}", "ID", path)
         for method, operation in methods.items():
             assert f"`{method.upper()} {path}`" in page
             names = [

@@ -42,7 +42,11 @@ NODES = [
     (approval("call:nothing.here"), "", 'there is no handler "nothing.here"'),
     (approval("from:input.boss"), "approvers", 'the input has no field "boss"'),
     (approval(quorum=0), "quorum", 'expected "all" or a whole number from 1, but got 0'),
-    (approval(distinct_from="boss"), "distinct_from", '"boss" is not an approval or a task upstream'),
+    (
+        approval(distinct_from="boss"),
+        "distinct_from",
+        '"boss" is not an approval or a task upstream',
+    ),
     (approval(escalate_after="1d"), "escalate_to", "go together. Give both."),
     (approval(quorum=2, fields={"n": {"initial": "1"}}), "quorum", "needs a quorum of 1"),
     (approval(fields={"n": {"type": "choice"}}), "fields.n", "`choices` and `type: choice`"),

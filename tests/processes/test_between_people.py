@@ -12,6 +12,7 @@ from tests.engine.rewinds.support import (
     named,
     say_yes,
 )
+from tests.support.pages import account_path, read
 from tests.support.runs import (
     approval,
     approve,
@@ -83,6 +84,25 @@ def test_an_approval_that_it_goes_back_to_is_asked_again_and_told_why(onboarding
     go_back(onboarding, "last", fin, to="middle")
     assert (asked(max_), asked(cleo)) == (["middle"], [])
     assert wait(onboarding, "middle").returned["comment"] == "Wrong account"
+
+
+def test_pages_show_a_task_that_was_done_again_in_its_own_words(max_, cleo):
+    fields = {"iban": {"label": "Account number"}}
+    run = begin({
+        "enter": task(title="Bank details", fields=fields, outcomes="hand_in", redo=True),
+        "check": approval(after="enter", send_back_to="enter"),
+    })  # fmt: skip
+    for iban in ("DE1", "DE2" * 2000):
+        if iban != "DE1":
+            go_back(run, "check", max_)
+        done = wait(run, "enter")
+        workflows.complete(done, user=cleo, data={"iban": iban}, outcome="hand_in")
+        drain()
+
+    page = read(max_, account_path(wait(run, "check")))
+    assert "Bank details: Hand in Account number DE2" in page
+    assert "max → Bank details" in page
+    assert "Who does it Hand in cleo" in read(cleo, account_path(done))
 
 
 @pytest.mark.parametrize("to", [None, "first", "nowhere"])

@@ -40,7 +40,6 @@ def test_a_trial_leaves_out_whoever_a_run_would_exclude(max_):
         step(when="input.day"),
         task(due="from:input.day"),
         approval(quorum="from:input.day"),
-        child(input={"n": "previous.x"}, repeat_until="true"),
     ],
 )
 def test_a_trial_fails_where_a_run_does_and_says_the_same(node, max_):

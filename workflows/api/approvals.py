@@ -11,8 +11,8 @@ from types import SimpleNamespace
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, Value
-from django.db.models.functions import Coalesce
+from django.db.models import DateTimeField, Q, Value
+from django.db.models.functions import Cast, Coalesce
 from django.db.models.lookups import LessThan
 from rest_framework import serializers
 
@@ -66,7 +66,8 @@ class Inbox(Endpoint):
         found = _filtered(found.filter(waits.searching(viewer, search, ["title"])), query)
         if order == "due" and not decided:
             pager = replace(pager, order=("wanted_at", *pager.order))
-            found = found.annotate(wanted_at=Coalesce(WANTED_BY, Value(clock.storable(_NEVER))))
+            never = Cast(Value(clock.storable(_NEVER)), DateTimeField())
+            found = found.annotate(wanted_at=Coalesce(WANTED_BY, never))
         parts = _by_status(found) if decided else [found]
         return pager.page(parts, lambda rows: waits.own_views(viewer, rows))
 

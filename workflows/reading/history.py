@@ -60,12 +60,7 @@ class Said(EntryView):
     answers: dict[str, Any] | None = None
     fields: tuple[display.Value, ...] = ()  # the answers, as people read them
     has_lapsed: bool = False
-
-    @property
-    def upshot(self) -> str | None:
-        """A task's outcome, the node that a run was sent back to, or whoever was added."""
-        said = self.data and (self.data.get("outcome") or self.data.get("to"))
-        return label_of(said) if isinstance(said, str) else None
+    upshot: str | None = None  # a task's outcome, the node that it went back to, or who was added
 
 
 def entry_view(sight: Sight, entry: HistoryEntry) -> EntryView:
@@ -92,7 +87,7 @@ def activity(sight: Sight) -> list[Said]:
     stale = lapsed(sight.run, yeses)
     said = [_vote(sight, each, stale) for each in votes]
     remarks = newest.filter(kind__in=_REMARKS)[:_MOST_OF_EACH]
-    said += [Said(**vars(entry_view(sight, each))) for each in remarks]
+    said += [_remark(entry_view(sight, each)) for each in remarks]
     return sorted(said, key=lambda each: -each.id)
 
 
@@ -136,6 +131,7 @@ def _vote(sight: Sight, entry: HistoryEntry, stale: set[UUID]) -> Said:
     has_lapsed = entry.kind == HistoryKind.APPROVED and request in stale
     if view.data is None:
         return Said(**vars(view), request=request, step=label_of(node), has_lapsed=has_lapsed)
+    outcome, back_to = view.data.get("outcome"), view.data.get("to")
     return Said(
         **vars(view),
         request=request,
@@ -144,4 +140,10 @@ def _vote(sight: Sight, entry: HistoryEntry, stale: set[UUID]) -> Said:
         answers=view.data["fields"],
         fields=tuple(display.decision_fields(sight.run.graph, node, view.data["fields"])),
         has_lapsed=has_lapsed,
+        upshot=sight.values.title_of(back_to) if back_to else outcome and label_of(outcome),
     )
+
+
+def _remark(view: EntryView) -> Said:
+    is_addition = view.kind == HistoryKind.APPROVER_ADDED
+    return Said(**vars(view), upshot=view.data["to"] if view.data and is_addition else None)

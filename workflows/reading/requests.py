@@ -185,7 +185,7 @@ def news(run: Run, wait: Wait, values: Snapshot, person: Person) -> News:
     if number != wait.values_number:
         changes = display.changes_between(Snapshot.of(run, number), values)
     records = _redone(run, wait)
-    results = [display.value_of(label_of(r.name), r.result) for r in records[:_MOST_RESULTS]]
+    results = [_new_result(values, record) for record in records[:_MOST_RESULTS]]
     if _follows_an_outer_change(run, wait):  # which its approvers may not see
         results = [Value(_("The outer run"), _("Its values or its results have changed."))]
     return News(
@@ -214,11 +214,23 @@ def field_views(fields: Mapping[str, FormField], initial: Mapping[str, Any]) -> 
     ]
 
 
+def _new_result(values: Snapshot, record: NodeRecord) -> Value:
+    label = values.title_of(record.node) if record.index is None else label_of(record.name)
+    if record.node not in values.graph.asking:
+        return display.value_of(label, record.result)
+    answers = display.decision_fields(values.graph, record.node, record.result["data"])
+    outcome = label_of(record.result["outcome"] or "")
+    if not answers:
+        return Value(label, outcome or display.NOTHING)
+    return Value(f"{label}: {outcome}" if outcome else label, parts=tuple(answers))
+
+
 def _vote(request: Request, decision: Decision, viewer: Person) -> VoteView:
     actor, voter = decision.usernames
+    outcome = request.wait.result["outcome"] if request.wait.is_task else None
     return VoteView(
         verdict=decision.verdict,
-        label=decision.get_verdict_display(),
+        label=label_of(outcome) if outcome else decision.get_verdict_display(),
         person=actor,
         name=decision.actor_name,
         on_behalf_of=voter if decision.is_delegated else None,
