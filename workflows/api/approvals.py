@@ -6,20 +6,18 @@ what the caller cannot see.
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any
 from uuid import UUID
 
-from django.db.models import DateTimeField, Q, Value
-from django.db.models.functions import Cast, Coalesce
+from django.db.models import Q
 from django.db.models.lookups import LessThan
 from rest_framework import serializers
 
-from workflows import clock
 from workflows.api.arguments import Arguments, Choice, Id, Many, Moment, Text, remark
 from workflows.api.base import Endpoint, Refusal, TakesFiles, operation, refusal_of
 from workflows.api.paging import Paged, Pager, page_of
+from workflows.approvals.inbox_pages import DUE_FIRST, with_wanted_at
 from workflows.approvals.requests import Request
 from workflows.approvals.rule import inbox
 from workflows.engine.commands import decisions, queues
@@ -35,7 +33,6 @@ from workflows.reading.shapes import Shape, Values, texts, warning_field
 
 _UNVOTED = {WaitStatus.RECEIVED, WaitStatus.PASSED, WaitStatus.SET, WaitStatus.COMPLETED}
 _VOTED = sorted(set(WaitStatus.values) - _UNVOTED)
-_NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # a cursor cannot hold a null
 
 
 class WaitsFilter(Paged):
@@ -65,9 +62,7 @@ class Inbox(Endpoint):
         found = waits.decided_by(viewer) if decided else inbox(viewer.person)
         found = _filtered(found.filter(waits.searching(viewer, search, ["title"])), query)
         if order == "due" and not decided:
-            pager = replace(pager, order=("wanted_at", *pager.order))
-            never = Cast(Value(clock.storable(_NEVER)), DateTimeField())
-            found = found.annotate(wanted_at=Coalesce(WANTED_BY, never))
+            pager, found = replace(pager, order=DUE_FIRST), with_wanted_at(found)
         parts = _by_status(found) if decided else [found]
         return pager.page(parts, lambda rows: waits.own_views(viewer, rows))
 

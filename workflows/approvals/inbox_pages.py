@@ -6,21 +6,25 @@ of each principal, which it finds by walking an index of ``Approver``.
 """
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
-from django.db.models import F, FilteredRelation, Lookup, Q, QuerySet
+from django.db.models import DateTimeField, F, FilteredRelation, Lookup, Q, QuerySet, Value
 from django.db.models.expressions import Col
+from django.db.models.functions import Cast, Coalesce
 from django.db.models.lookups import In
 from django.db.models.sql.where import AND
 
+from workflows import clock
 from workflows.db.bounds import RowByRow, from_last_join, ignores_limits, union_of
 from workflows.models import Approver, Wait
 from workflows.models.approvals import ApproverQuerySet
-from workflows.models.waits import BY_DUE, WaitQuerySet
+from workflows.models.waits import BY_DUE, WANTED_BY, WaitQuerySet
 
 OLDEST_FIRST = ("opened_at", "id")
 NEWEST_FIRST = ("-opened_at", "-id")
+DUE_FIRST = ("wanted_at", *OLDEST_FIRST)  # as BY_DUE, for a query set that is `with_wanted_at`
+_NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 FEW = 200  # so few requests are quicker to sort than to walk
 MOST_WALKED = 20  # principals, each of which lengthens the query
@@ -57,7 +61,7 @@ class Inbox(WaitQuerySet):
             return False
         if any(_tests(each, "id") or _tests(each, "run") for each in self._filters()):
             return False  # their own indexes are quicker
-        is_indexed = query.order_by in (OLDEST_FIRST, NEWEST_FIRST, BY_DUE)
+        is_indexed = query.order_by in (OLDEST_FIRST, NEWEST_FIRST, BY_DUE, DUE_FIRST)
         return is_indexed and query.standard_ordering and not query.extra_order_by
 
     def _filters(self) -> list[Any]:
@@ -103,12 +107,18 @@ class Inbox(WaitQuerySet):
         stretches = [asked]
         if self.query.order_by == NEWEST_FIRST:
             order = [f"-{name}" for name in order]
-        elif self.query.order_by == BY_DUE:
+        elif self.query.order_by in (BY_DUE, DUE_FIRST):
             order = ["asked__deadline", *order]
             # Only PostgreSQL's indexes put nulls last.
             stretches = [asked & Q(asked__deadline__isnull=each) for each in (False, True)]
         walks = [from_last_join(waits.filter(each)) for each in stretches]
         return [walk.order_by(*order).values("id")[: self.query.high_mark] for walk in walks]
+
+
+def with_wanted_at(waits: WaitQuerySet) -> WaitQuerySet:
+    """For a cursor, which cannot hold a null."""
+    never = Cast(Value(clock.storable(_NEVER)), DateTimeField())
+    return waits.annotate(wanted_at=Coalesce(WANTED_BY, never))
 
 
 def _requests_of(principals: Collection[str]) -> QuerySet[Any]:

@@ -50,7 +50,11 @@ def ways_round_approvals(family: Family) -> Iterator[Problem]:
         shared = reduce(and_, (needs[each] for each in contenders))
         free = [each for each in contenders if needs[each] == shared]
         own = {each for each in asking if not shared >> graph.position[each] & 1}
-        asked = [each for each in contenders if own & {each, *graph.above([each])}]
+        asked = [
+            each
+            for each in contenders
+            if each in own or any(graph.is_upstream(one, of=each) for one in own)
+        ]
         if rivals := [(one, other) for one in asked for other in free if one != other]:
             yield from _unnamed_winners(graph, name, *rivals[0])
 
