@@ -29,6 +29,7 @@ from tests.support.runs import (
     step,
 )
 from workflows import (
+    Conflict,
     Fail,
     inbox,
 )
@@ -60,22 +61,45 @@ def test_a_turn_that_ends_badly_ends_the_loop(max_):
     assert (status(run), node(run, "pay")["attempts"]) == ("rejected", 0)
 
 
-def test_a_new_round_goes_back_only_over_the_latest_turn(max_):
+def test_a_new_round_leaves_out_the_turns_that_were_refused(max_):
     undone = []
     counting(
-        {"ask": approval(after="count")},
+        {
+            "ask": approval(after="count", tolerate="rejected"),
+            "no": step(after="ask:rejected", redo=False),
+        },
         redo=True,
         compensate=named(lambda ctx: undone.append(ctx.result)),
     )
-    loop = child(input=COUNTING, repeat_until="result.count == 3")
+    loop = child(input=COUNTING, repeat_until="'no' not in result")
     run = submit(Claim.objects.create(amount=1), {"loop": loop, "end": event(after="loop")})
-    say_yes(max_, max_, max_)
+    workflows.reject(inbox(max_).get(), user=max_)
+    say_yes(max_)
 
     edit(2)
 
-    assert (undone, [each.run.parent_node for each in inbox(max_)]) == ([3], ["loop[2]"])
+    assert (undone, [each.run.parent_node for each in inbox(max_)]) == ([2], ["loop[1]"])
     say_yes(max_)
     send(run)
+    assert status(run) == "success"
+
+
+@pytest.mark.parametrize("when", ["true", "input.n == 1", "input.n == 2"])
+@pytest.mark.parametrize("cause", ["edit", "send back"])
+def test_every_level_of_a_chain_is_asked_again(cause, when, max_, fin):
+    counting({"ask": approval(when=when)}, redo=False)
+    run = submit(Claim.objects.create(amount=1), {
+        "quote": step(in_turn(100, 10_000), redo=True),
+        "loop": child(after="quote", input=COUNTING, repeat_until="result.count == 2"),
+        "last": approval("user:fin", after="loop", send_back_to="quote"),
+    })  # fmt: skip
+    levels = [max_] * (2 if when == "true" else 1)
+    say_yes(*levels)
+
+    edit(2) if cause == "edit" else workflows.send_back(inbox(fin).get(), user=fin, comment="No")
+
+    assert asked(fin) == []
+    say_yes(*levels, fin)
     assert status(run) == "success"
 
 
@@ -150,6 +174,7 @@ def test_cancelling_one_child_fails_only_that_item(max_):
     assert status(run) == "failed"
 
     retry(run, "each")
-    say_yes(max_)
 
-    assert status(run) == "success"
+    assert (status(run), asked(max_)) == ("failed", [])
+    with pytest.raises(Conflict, match="cancelled cannot be reopened"):
+        workflows.retry(run, "each[0]")

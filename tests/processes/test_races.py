@@ -34,6 +34,7 @@ from tests.support.runs import (
     wait,
 )
 from workflows import (
+    Conflict,
     DefinitionError,
     Fail,
     Pause,
@@ -250,3 +251,115 @@ def test_either_of_two_approvals_will_do(max_, fin):
     run = begin({**nodes, "pay": step(after="first")})
     say_yes(fin)
     assert (status(run), asked(max_)) == ("success", [])
+
+
+def ordering(**lane):
+    return {
+        **lane,
+        "dropped": event("drop"),
+        "first": race("order", "dropped"),
+        "pay": step(after="first:order"),
+        "tell": step(after="first:dropped"),
+    }
+
+
+@pytest.mark.parametrize(
+    "lane",
+    [
+        {"legal": approval(timeout="1d")},
+        {"legal": approval("from:input.absent")},
+        {"risk": step("fail"), "legal": approval(after="risk")},
+    ],
+)
+def test_a_bad_ending_breaks_a_merge_within_its_lane(lane, fin):
+    order = step(merge=["legal", "finance"])
+    run = begin(ordering(**lane, finance=approval("user:fin"), order=order))
+    say_yes(fin)
+    advance("2d")
+    assert (status(run), statuses(run)["order"]) == ("paused", "skipped")
+    send(run, "drop")
+    assert (status(run), statuses(run)["pay"]) == ("success", "skipped")
+
+
+def test_a_broken_lane_breaks_nothing_outside_the_race():
+    run = begin({
+        **ordering(risk=step("fail"), order=step(after="risk")),
+        "alarm": step(after="order:failed"),
+        "close": step(merge=["tell", "alarm"]),
+    })  # fmt: skip
+    send(run, "drop")
+    assert (status(run), statuses(run)["close"]) == ("success", "success")
+
+
+def test_retrying_a_race_leaves_a_failure_that_was_made_up_for(log):
+    run = begin({
+        "card": step(in_turn(Fail("Down")), tolerate="failed"),
+        "bank": step(named(lambda ctx: log.append("bank")), after="card:failed"),
+        "settled": event(merge=["card", "bank"], timeout="1h"),
+        "other": event("other", timeout="1h"),
+        "first": race("settled", "other"),
+    })  # fmt: skip
+    advance("2h")
+    assert status(run) == "timed_out"
+    retry(run, "first")
+    send(run)
+    assert (status(run), node(run, "card")["attempts"], log) == ("success", 1, ["bank"])
+
+
+def test_a_run_is_not_sent_back_to_a_loser(max_, cleo):
+    run = begin({
+        "a": task(redo=True),
+        "b": timer("1h"),
+        "first": race("a", "b"),
+        "ask": approval(after="first", send_back_to="a"),
+    })  # fmt: skip
+    advance("2h")
+    with pytest.raises(Conflict, match='"a" was left out'):
+        workflows.send_back(wait(run, "ask"), user=max_, comment="Why?")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ({"b": approval(), "first": race("a", "b", tolerate="failed")}, "without a yes"),
+        ({"x": approval(when="false"), "b": step(after="x")}, "name the winner"),
+        ({"b": child("optional")}, "name the winner"),
+        ({"x": approval(tolerate="rejected"), "b": approval(after="x")}, "no edge handles it"),
+        (
+            {
+                "boss": approval(),
+                "a": approval(after="boss"),
+                "b": timer("1h", after="boss"),
+                "c": approval(),
+                "first": race("a", "b", "c"),
+            },
+            "name the winner",
+        ),
+    ],
+)
+def test_subtler_ways_round_are_refused(nodes, message):
+    define({"ask": approval(when="false")}, "optional")
+    with pytest.raises(DefinitionError, match=message):
+        define({"a": approval(), "first": race("a", "b"), "pay": step(after="first"), **nodes})
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        {"b": child()},
+        {"x": approval(), "y": approval(), "b": race("x", "y")},
+        {
+            "lead": approval(timeout="1d", tolerate="timed_out"),
+            "deputy": approval(after="lead:timed_out"),
+            "grant": step(merge=["lead", "deputy"]),
+            "a": timer("4h", after="grant"),
+            "b": event(after="grant"),
+        },
+    ],
+)
+def test_contenders_that_need_as_much_of_a_yes_need_no_named_winner(nodes):
+    define({"ask": approval()}, "inner")
+    version = define(
+        {"a": approval(), "first": race("a", "b"), "pay": step(after="first"), **nodes}
+    )
+    assert version.number == 1

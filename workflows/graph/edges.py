@@ -94,11 +94,21 @@ class Planner:
             return self._start(name, won)
         if len(won) + sum(self.ending(edge.parent) is None for edge in edges) >= need:
             return None
-        if cause := next(filter(None, map(self._broken, edges)), None):
-            return NextMove(name, "skip", cause=cause)
-        if setbacks(self.graph, name, self.ending):
+        if setbacks(self.graph, name, self.ending) and not self._is_cut_off(name):
             return self._start(name, edges)
-        return NextMove(name, "skip")
+        return NextMove(name, "skip", cause=next(filter(None, map(self._broken, edges)), None))
+
+    def _is_cut_off(self, race: str) -> bool:
+        """Whether the run itself has gone wrong, at or above this race's members."""
+        members = self.graph.members[race]
+        for name in members:
+            status = ending.status if (ending := self.ending(name)) else ""
+            if status == Status.CANCELLED or counts_against(self.graph, name, status):
+                return True
+            entries = (edge for edge in self.graph.edges_in[name] if edge.parent not in members)
+            if any(map(self._broken, entries)):
+                return True
+        return False
 
     def _start(self, name: str, after: list[Edge]) -> NextMove:
         endings = (self.ending(edge.parent) for edge in after)
@@ -130,7 +140,7 @@ class Planner:
     def _is_alternative(self, edge: Edge) -> bool:
         """In ``merge: [legal:rejected, finance:rejected]`` either rejection breaks the other edge,
         by cancelling or skipping its node. The node that handles them must run all the same."""
-        return edge.option == "merge" and counts_against(self.graph, edge.parent, edge.outcome)
+        return edge.option == "merge" and self._breaks(edge, edge.outcome)
 
     def _skips_at_once(self, edge: Edge) -> str | None:
         return None if self._is_alternative(edge) else self._broken(edge)
@@ -140,11 +150,22 @@ class Planner:
         if ending is None:
             return None
         if ending.status == Status.SKIPPED:
-            return ending.error
-        counts = counts_against(self.graph, edge.parent, ending.status)
-        if ending.status == Status.CANCELLED or (counts and not edge.handling):
+            return None if self._leaves_a_lane(edge) else ending.error
+        breaks = self._breaks(edge, ending.status)
+        if ending.status == Status.CANCELLED or (breaks and not edge.handling):
             return f"{_HOW[Status(ending.status)]}: {edge.parent}"
         return None
+
+    def _breaks(self, edge: Edge, status: str) -> bool:
+        """A race may spare the run a member's bad ending, but not the rest of its lane."""
+        if edge.option == "between" or self._leaves_a_lane(edge):
+            return counts_against(self.graph, edge.parent, status)
+        return status in BAD_ENDINGS and status not in self.graph.nodes[edge.parent].tolerate
+
+    def _leaves_a_lane(self, edge: Edge) -> bool:
+        """Only a handling edge can."""
+        races = self.graph.racing.get(edge.parent, ()) if edge.handling else ()
+        return any(edge.child not in self.graph.members[race] for race in races)
 
 
 def counts_against(graph: Graph, name: str, status: str) -> bool:
@@ -153,9 +174,13 @@ def counts_against(graph: Graph, name: str, status: str) -> bool:
 
 
 def setbacks(graph: Graph, race: str, ending: Callable[[str], Ending | None]) -> dict[str, Ending]:
-    """The members of a race that have ended badly."""
+    """The members of a race that have ended badly, with no way on."""
     endings = {name: ending(name) for name in sorted(graph.members[race])}
-    return {name: each for name, each in endings.items() if each and each.status in BAD_ENDINGS}
+    return {
+        name: each
+        for name, each in endings.items()
+        if each and each.status in BAD_ENDINGS and not graph.goes_on_from(name, each.status)
+    }
 
 
 def worst(statuses: Iterable[str]) -> Status:

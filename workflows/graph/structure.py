@@ -143,6 +143,11 @@ class Graph:
         own = self.nodes[name].tolerate
         return (*own, *BROKEN) if name in self.racing else own
 
+    def goes_on_from(self, name: str, ending: str) -> bool:
+        """Whether the node itself tolerates this ending, and has an edge for it."""
+        is_handled = any(edge.outcome == ending for edge in self.edges_out[name])
+        return is_handled and ending in self.nodes[name].tolerate
+
     def fallbacks(self, name: str) -> set[str]:
         """The nodes below this one's tolerated endings to which its success does not lead."""
         tolerated = self.tolerated(name)
@@ -201,6 +206,10 @@ class Graph:
             for name in members:
                 found.setdefault(name, []).append(race)
         return found
+
+    @cached_property
+    def contenders(self) -> set[str]:
+        return {name for race in self.races.values() for name in race.between}
 
     def _members_of(self, race: Race) -> dict[str, frozenset[str]]:
         found: dict[str, frozenset[str]] = {}

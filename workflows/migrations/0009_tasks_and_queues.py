@@ -17,6 +17,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='noderecord',
+            name='is_overtaken',
+            field=models.BooleanField(null=True),
+        ),
+        migrations.AddField(
+            model_name='noderecord',
             name='readings',
             field=workflows.models.fields.DataField(editable=False, null=True),
         ),
@@ -24,6 +29,11 @@ class Migration(migrations.Migration):
             model_name='noderecord',
             name='turn',
             field=models.PositiveIntegerField(null=True),
+        ),
+        migrations.AddField(
+            model_name='noderecord',
+            name='was_left_out',
+            field=models.BooleanField(null=True),
         ),
         migrations.AddField(
             model_name='run',

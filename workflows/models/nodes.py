@@ -80,6 +80,7 @@ class NodeRecord(models.Model):
     must_undo = models.BooleanField(null=True)  # before anything else moves
     is_owed = models.BooleanField(null=True)  # an item to do again, though another ended badly
     has_lost = models.BooleanField(null=True)  # a race, until it next takes a turn
+    was_left_out = models.BooleanField(null=True)  # of the path, by the time that it was reopened
 
     attempts = models.PositiveIntegerField(_("attempts"), default=0)
     failures = models.PositiveIntegerField(null=True)  # counted against `retries`
@@ -87,6 +88,7 @@ class NodeRecord(models.Model):
     generation = models.PositiveIntegerField(null=True)  # how often it has been done anew
     values_number = models.PositiveIntegerField(null=True)  # the run's values at its call
     readings = DataField()  # digests of what its handler read: see `engine.core.readings`
+    is_overtaken = models.BooleanField(null=True)  # another step edited the subject meanwhile
     done = models.BooleanField(null=True)  # it has a result, whatever its status is now
     has_paused = models.BooleanField(null=True)
     declined = models.BooleanField(null=True)  # each of its calls has ended in its own `Fail`
@@ -163,6 +165,11 @@ class NodeRecord(models.Model):
     def has_parts(self) -> bool:
         """Whether its work is done by items, or by a child run."""
         return self.is_whole or self.child_id is not None
+
+    @property
+    def was_called_off(self) -> bool:
+        """Whether somebody cancelled this item's child run. That stands as a rejection does."""
+        return self.child_id is not None and self.outcome == Status.CANCELLED
 
     @property
     def item_names(self) -> list[str]:

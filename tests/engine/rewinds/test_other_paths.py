@@ -442,3 +442,45 @@ def test_nor_when_the_paid_steps_condition_can_no_longer_be_worked_out(in_child,
     retry(run, "ship")
 
     assert (status(run), paid) == ("blocked", ["card"])
+
+
+@pytest.mark.parametrize("card_is", ["a step", "a list"])
+def test_a_path_that_was_refunded_stays_shut_while_the_other_payment_stands(card_is, max_):
+    log = []
+    pay = named(lambda ctx: log.append(ctx.node[:4]))
+    sizes = {"large": "results.quote > 500", "small": True}
+    card = step(pay, after="size:large", compensate=named(lambda ctx: log.append("refund")))
+    run = begin({
+        "quote": step(in_turn(1000, 100, 1000), compensate="ok", redo=True),
+        "size": {"type": "choice", "after": "quote", "cases": sizes},
+        "card": {**card, "for_each": "[1]"} if card_is == "a list" else card,
+        "review": approval(after="quote"),
+        "cash": step(pay, after=["size:small", "review"]),
+        "book": step("fail", merge=["card", "cash"]),
+    })  # fmt: skip
+    say_yes(max_)
+    retry(run, "book")
+    say_yes(max_)
+    retry(run, "book")
+    assert log == ["card", "refund", "cash"]
+
+
+def test_a_child_that_was_made_up_for_is_not_asked_to_pay_again(max_):
+    log = []
+    pay = named(lambda ctx: log.append(ctx.node))
+    define({
+        "ask": approval(),
+        "card": step(pay, after="ask", compensate=named(lambda ctx: log.append("refund"))),
+        "confirmed": event(after="card", timeout="1d"),
+    }, "inner")  # fmt: skip
+    run = begin({
+        "quote": step(in_turn(100, 120), compensate="ok", redo=True),
+        "by_card": child(after="quote", tolerate="timed_out"),
+        "bank": step(pay, after="by_card:timed_out"),
+        "book": step("fail", merge=["by_card", "bank"]),
+    })  # fmt: skip
+    say_yes(max_)
+    advance("2d")
+    retry(run, "book")
+    assert (log, asked(max_)) == (["card", "refund", "bank"], [])
+    assert 'may take the place of "bank"' in node(run, "by_card")["error"]

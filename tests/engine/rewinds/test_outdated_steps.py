@@ -178,3 +178,17 @@ def test_so_is_one_about_the_subject(second, ending, max_):
     if asked(max_):
         say_yes(max_)
     assert status(run) == ending
+
+
+@pytest.mark.parametrize(("second", "ending"), [(100, "success"), (10_000, "blocked")])
+def test_a_verdict_by_hand_does_not_cover_what_the_same_repair_brings(second, ending, max_):
+    run = begin({
+        "quote": step(in_turn(100, second), compensate="ok"),
+        "risk": step("fail", after="quote"),
+        "boss": approval(after="risk", when="results.risk == 'high'"),
+    })  # fmt: skip
+    set_result(run, "risk", "low")
+    assert status(run) == ending
+    if ending == "blocked":
+        set_result(run, "risk", "high")
+        assert asked(max_) == ["boss"]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.engine.rewinds.support import in_turn, named, retry
-from tests.support.runs import begin, child, define, status, statuses, step
+from tests.engine.rewinds.support import go_round, in_turn, named, retry
+from tests.support.runs import approval, begin, child, define, status, statuses, step
 
 pytestmark = pytest.mark.django_db
 
@@ -69,3 +69,19 @@ def test_work_that_waited_for_its_turn_is_done_once_it_is_repaired():
     assert (statuses(run)["hold"], statuses(run)["ship"]) == ("failed", "skipped")
     retry(run, "hold")
     assert set(statuses(run).values()) == {"success"}
+
+
+@pytest.mark.parametrize(("amount", "keys_used"), [(100, 1), (200, 2)])
+def test_it_keeps_its_key_through_a_round_with_the_same_values(amount, keys_used, max_):
+    keys = []
+
+    def deposit(ctx):
+        keys.append(ctx.idempotency_key)
+        raise TimeoutError
+
+    run = begin({
+        "deposit": step(named(deposit), redo=True, compensate="ok", retries=3, retry_delay="1h"),
+        "ask": approval(allow_send_back=True),
+    }, {"amount": 100})  # fmt: skip
+    go_round(run, max_, {"amount": amount})
+    assert (len(keys), len(set(keys))) == (2, keys_used)

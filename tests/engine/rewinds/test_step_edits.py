@@ -35,7 +35,7 @@ from tests.support.turns import work_until_idle
 from workflows import Conflict, Fail
 from workflows.engine.execution.runner import Runner
 from workflows.models import Run
-from workflows.testing import advance
+from workflows.testing import advance, drain
 
 REPRICING = {"price": event(), "pay": step("pay", after=["boss", "reprice"])}
 
@@ -190,3 +190,49 @@ def test_a_step_may_replace_a_listed_user_with_a_namesake(max_):
 
     assert status(run) == "success"
     assert Claim.objects.get().manager != max_
+
+
+def judging(**options):
+    return step(
+        named(lambda ctx: "high" if ctx.subject_values["amount"] > 500 else "low"), **options
+    )
+
+
+@pytest.mark.parametrize("where", ["beside", "in a child", "in a list", "paused"])
+def test_a_step_that_read_the_subject_beside_an_edit_is_called_again(where, max_):
+    def slowly(ctx):
+        verdict = "high" if ctx.subject_values["amount"] > 500 else "low"
+        return workflows.Pause("scored", state=verdict)
+
+    define({"risk": judging(redo=True)}, "inner")
+    risk, verdict = {
+        "beside": (judging(redo=True), "results.risk"),
+        "in a child": (child(), "results.risk.risk"),
+        "in a list": (judging(redo=True, for_each="[1]"), "results.risk[0]"),
+        "paused": (step(named(slowly), resume=named(lambda c: c.state), redo=True), "results.risk"),
+    }[where]
+    run = submit(Claim.objects.create(amount=100), {
+        "risk": risk,
+        "review": approval(after="risk", when=f"{verdict} == 'high'"),
+        "freight": event(),
+        "add": step(adding(9900), after="freight", redo=False),
+        "pay": step(after=["review", "add"]),
+    })  # fmt: skip
+    send(run)
+    for _ in range(2 if where == "paused" else 0):
+        send(run, "scored")
+    assert (asked(max_), statuses(run)["pay"]) == (["review"], "queued")
+
+
+def test_if_it_cannot_be_called_again_it_is_outdated():
+    run = submit(Claim.objects.create(amount=10_000), {
+        "gross": judging(),
+        "go": event(),
+        "cap": step(adding(-9900), after="go"),
+        "pay": step(after=["gross", "cap"]),
+    })  # fmt: skip
+    send(run)
+    assert '"gross" cannot be called again, but it rests on the subject' in reason(run)
+    workflows.set_result(run, "gross", "low")
+    drain()
+    assert status(run) == "success"

@@ -11,6 +11,7 @@ from workflows.authoring.subjects import Copy
 from workflows.db import queries
 from workflows.engine.core.state import Place, RunState
 from workflows.engine.core.unit_of_work import UnitOfWork
+from workflows.graph.statuses import BAD_ENDINGS
 from workflows.models import NodeRecord, Run
 from workflows.people.directory import Directory
 
@@ -78,12 +79,27 @@ class Family:
             places += [
                 (each, item)
                 for each, whole in places
-                for item in each.items_of(whole)
-                if past_turns or whole.turn is None or item.index == whole.turn
+                for item in (each.items_of(whole) if past_turns else self.that_count(each, whole))
             ]
             yield from places
             children = self.children_of(record for _state, record in places)
             places = [(child, record) for child in children for record in child.nodes()]
+
+    def that_count(self, state: RunState, whole: NodeRecord) -> list[NodeRecord]:
+        """A for_each's items. Of a loop, the turns from the first whose yes may still be used."""
+        items = state.items_of(whole)
+        if whole.turn is None:
+            return items
+        self.children_of(items)  # all in one query
+        turns = items[: whole.turn + 1]
+        first = next((n for n, turn in enumerate(turns) if self._has_passed(state, turn)), -1)
+        return turns[first:]
+
+    def _has_passed(self, state: RunState, turn: NodeRecord) -> bool:
+        """Whether it holds approvals, and none of them was refused."""
+        within = self.within(state, [turn])
+        endings = {each.ending for run, each in within if each.node in run.graph.approvals}
+        return bool(endings) and endings.isdisjoint(BAD_ENDINGS)
 
     def live_within(self, links: Iterable[NodeRecord]) -> list[RunState]:
         """The child runs of these links, and their live descendants, outermost first."""

@@ -13,7 +13,7 @@ from workflows.engine.core import basis
 from workflows.engine.core.scope import Results
 from workflows.engine.core.state import RunState
 from workflows.graph import expressions
-from workflows.graph.schema import Change
+from workflows.graph.schema import Change, Choice
 from workflows.graph.validation.references import expressions_of
 from workflows.graph.values import digest
 from workflows.models import NodeRecord
@@ -21,21 +21,30 @@ from workflows.models.nodes import Mark
 
 INPUT = ":input"
 SUBJECT = ":subject"
+EDITED = ":edited"  # the subject, as the step itself left it
 EVERYTHING = ":basis"  # for a result that was set by hand
 
 
 def are_worth_noting(state: RunState, record: NodeRecord) -> bool:
-    """Whether a rewind may leave this step standing, and what it reads could ever change."""
-    node = state.node(record)
-    may_be_made_up_for = node.tolerate and node.is_redone_after(Change.UPSTREAM_ANEW)
-    if not (record.is_of_a_node and (node.is_final or may_be_made_up_for)):
+    """Whether what this step reads could ever change, and that would matter."""
+    if _may_be_left_standing(state, record):
+        return any(each.node in run.graph.below_repeated for run, each in state.path(record))
+    if not state.family.root.run.subject_type:
         return False
-    return any(each.node in run.graph.below_repeated for run, each in state.path(record))
+    return record.is_of_a_node and state.node(record).is_redone_after(Change.UPSTREAM_ANEW)
+
+
+def rests_on_another_subject(state: RunState, record: NodeRecord, subject: str) -> bool:
+    """Whether other nodes may act on a result that it worked out from other values than these."""
+    if not record.done or (record.readings or {}).get(SUBJECT, subject) == subject:
+        return False
+    is_used = bool(state.parent or state.graph.edges_out[record.node])
+    return is_used and not state.is_undone(record) and record.result is not None
 
 
 def note_expressions(state: RunState, task: NodeRecord) -> None:
     """What a person is told to do comes from their task's expressions, and the run's values."""
-    if are_worth_noting(state, task):
+    if _may_be_left_standing(state, task) and are_worth_noting(state, task):
         names = {INPUT, *([SUBJECT] if state.family.root.run.subject_type else [])}
         for _place, source in expressions_of(state.node(task)):
             read = expressions.readings(source)
@@ -49,15 +58,30 @@ def vouch(state: RunState, record: NodeRecord) -> None:
         record.readings = {EVERYTHING: basis.of(state, record.node)}
 
 
+def is_a_verdict(state: RunState, record: NodeRecord) -> bool:
+    """Whether a result that was set by hand may decide if somebody is asked."""
+    if record.result is None or not record.readings:
+        return False
+    return any(
+        run.graph.is_upstream(each.node, of=name)
+        for run, each in state.path(record)
+        for name, node in run.graph.nodes.items()
+        if node.when or isinstance(node, Choice)
+    )
+
+
 def what_changed(state: RunState, record: NodeRecord) -> str | None:
     """In words: something that the step read, and that is now different."""
     has_failed = record.former and record.mark is None and state.node(record).calls_handler
     has_answered = record.has_effects or has_failed
     if not (record.readings and has_answered) or state.is_undone(record):
         return None
-    if record.mark in (Mark.SET, Mark.ANEW):
+    if record.mark == Mark.ANEW or not _may_be_left_standing(state, record):
         return None
-    words = {INPUT: _("the input"), SUBJECT: _("the subject"), EVERYTHING: _("what came before it")}
+    if record.mark == Mark.SET and not is_a_verdict(state, record):
+        return None
+    words = {INPUT: _("the input"), EVERYTHING: _("what came before it")}
+    words[SUBJECT] = words[EDITED] = _("the subject")
     for name, then in record.readings.items():
         if digest_now(state, record, name) != then:
             return words.get(name, f'"{name}"')
@@ -67,8 +91,14 @@ def what_changed(state: RunState, record: NodeRecord) -> str | None:
 def digest_now(state: RunState, record: NodeRecord, name: str) -> str:
     if name == INPUT:
         return digest(state.run.input)
-    if name == SUBJECT:
+    if name in (SUBJECT, EDITED):
         return copy_in(state.family.root.run).digest
     if name == EVERYTHING:
         return basis.of(state, record.node)
     return digest(Results(state.graph, state.records, record.node).get(name))
+
+
+def _may_be_left_standing(state: RunState, record: NodeRecord) -> bool:
+    node = state.node(record)
+    may_be_made_up_for = node.tolerate and node.is_redone_after(Change.UPSTREAM_ANEW)
+    return record.is_of_a_node and bool(node.is_final or may_be_made_up_for)

@@ -76,9 +76,7 @@ class TooLate:
 def rewind(state: RunState, cause: Cause) -> Plan | TooLate:
     if isinstance(cause, NewRound) and (reason := _why_no_round(state, state.nodes())):
         return TooLate(reason)
-    if isinstance(cause, Return) and (
-        reason := _why_no_round(state, at_or_below(state, [cause.node]))
-    ):
+    if isinstance(cause, Return) and (reason := _why_no_return(state, cause.node)):
         return TooLate(reason)
     if isinstance(cause, Repair) and (reason := why_no_repair(state, cause.record)):
         return TooLate(reason)
@@ -229,6 +227,12 @@ def _why_no_round(state: RunState, records: list[NodeRecord]) -> str | None:
     return None
 
 
+def _why_no_return(state: RunState, node: str) -> str | None:
+    if state.records[node].status in (Status.SKIPPED, Status.WAIVED):
+        return _('"%s" was left out.') % node
+    return _why_no_round(state, at_or_below(state, [node]))
+
+
 def why_no_repair(state: RunState, record: NodeRecord) -> str | None:
     run = state.run
     if record.status not in BROKEN:
@@ -241,7 +245,7 @@ def why_no_repair(state: RunState, record: NodeRecord) -> str | None:
     if run.has_ended and state.parent:
         return _("This child run has ended. Retry its node in the parent run.")
     whole = state.records[record.node]
-    if whole.ending == Status.REJECTED:
+    if whole.ending == Status.REJECTED or record.was_called_off:
         return _("A run that was rejected or cancelled cannot be reopened.")
     if whole.ending not in LIVE and _is_tolerated(state, whole):
         return _("This ending is tolerated, and the run has gone on from it.")
@@ -263,6 +267,8 @@ def why_no_repair(state: RunState, record: NodeRecord) -> str | None:
 def _is_tolerated(state: RunState, whole: NodeRecord) -> bool:
     if counts_against(state.graph, whole.name, whole.ending):
         return False
+    if state.graph.goes_on_from(whole.name, whole.ending):
+        return True
     return not (whole.ending in BROKEN and races.has_cost_its_race(state, whole.name))
 
 
@@ -350,6 +356,8 @@ def _retried_part(state: RunState, record: NodeRecord, *, is_named: bool, by_han
     """Of one item, or of a node that is not a for_each."""
     ending = record.ending
     if record.mark == Mark.ANEW or (record.mark == Mark.HELD and not is_named):
+        return []
+    if record.was_called_off:
         return []
     # Any timeout that was left standing would stop the run again at once.
     is_redone = is_named or state.is_undone(record)

@@ -18,7 +18,7 @@ _WORK = (
     *("result", "outcome", "done", "has_paused", "in_doubt", "state", "event", "awaited"),
     *("started_at", "ended_at", "due_at", "token", "worker_id", "crowd", "report"),
     *("wave", "interrupted", "values_number", "basis", "former", "mark", "must_undo"),
-    *("declined", "largest_crowd", "readings"),
+    *("declined", "largest_crowd", "readings", "is_overtaken", "was_left_out"),
 )
 
 
@@ -95,6 +95,8 @@ def reopen(state: RunState, record: NodeRecord, basis: str) -> None:
     """Make a record undecided again. It keeps its work, and remembers what that rested on."""
     state.keep_for_running_steps(record)
     remember(state, record, basis)
+    if record.status in (Status.SKIPPED, Status.WAIVED) and not (record.error or record.has_lost):
+        record.was_left_out = True
     if record.status in (Status.SKIPPED, Status.CANCELLED):
         if record.status == Status.SKIPPED and not (record.error or record.former):
             record.former = Status.SKIPPED  # its path was not taken
@@ -121,7 +123,7 @@ def remember(state: RunState, record: NodeRecord, basis: str) -> None:
 def decide(record: NodeRecord, wave: int | None) -> None:
     """The record has had its turn, and rests on what is there now."""
     record.wave = wave
-    record.basis = record.former = record.mark = None
+    record.basis = record.former = record.mark = record.was_left_out = None
 
 
 def forget_call(record: NodeRecord) -> None:

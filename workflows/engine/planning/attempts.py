@@ -18,7 +18,7 @@ from workflows.engine.core.scope import scope_of
 from workflows.engine.core.state import RunState
 from workflows.engine.core.transitions import end, queue
 from workflows.engine.nodes.behaviour import AwaitEvent
-from workflows.engine.planning import actions, rewinding, subject_changes, waits
+from workflows.engine.planning import actions, own_edits, rewinding, subject_changes, waits
 from workflows.exceptions import WorkflowError
 from workflows.graph.durations import Span, Working, parse_span
 from workflows.graph.expressions import ExpressionError
@@ -142,7 +142,7 @@ def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
     record.largest_crowd = _largest_crowd(record, report)
     record.token = record.worker_id = record.crowd = record.report = None
     if "edit" in report:
-        subject_changes.adopt(state, record, report["edit"])
+        own_edits.adopt(state, record, report["edit"])
     elif record.is_undo and family.root.run.stage == Stage.UNDOING:
         subject_changes.discard_reading(family)
     if kind in ("lost", "spoiled") and state.node(record).calls_handler and not record.is_undo:
@@ -152,6 +152,8 @@ def _apply(state: RunState, record: NodeRecord, report: CallReport) -> None:
 
     if kind == "result":
         _take_result(state, record, report["value"])
+        if record.is_overtaken:
+            own_edits.catch_up(state, record)
     elif kind == "pause":
         _pause(state, record, report["value"])
     elif kind == "error":
@@ -175,7 +177,8 @@ def _note_readings(record: NodeRecord, report: CallReport) -> None:
     before_pause = (record.is_resuming and record.readings) or {}
     read = {**report["readings"], **before_pause}
     if "edit" in report:  # its own edit does not make it outdated
-        read[readings.SUBJECT] = Copy(**report["edit"]["after"]).digest
+        read.pop(readings.SUBJECT, None)
+        read[readings.EDITED] = Copy(**report["edit"]["after"]).digest
     record.readings = read or None
 
 

@@ -70,7 +70,7 @@ def take_up(
     rewinding.reopen(child, rewind.at_or_below(child, names), changed=changed)
     if new_input is not None:
         values.pass_to_child(child, new_input)
-    link.done = link.has_paused = link.interrupted = link.error = None
+    link.done = link.has_paused = link.interrupted = link.error = link.outcome = None
     transitions.pause(state, link)
     child.replan = True
     state.family.wake(child)
@@ -161,6 +161,7 @@ def _end_link(parent: RunState, link: NodeRecord, child: RunState) -> None:
     link.done = link.former = None
     if status == Status.CANCELLED and not link.interrupted and parent.node(link).keeps_going:
         status, cause = Status.FAILED, _("Its run was cancelled.")
+        link.outcome = Status.CANCELLED.value
     transitions.end(parent, link, status, cause)
     if status == Status.CANCELLED and not link.interrupted:
         stopping.cancel(parent, _('The child run of "%s" was cancelled.') % link.name)

@@ -1,7 +1,7 @@
 """A sub-workflow with ``repeat_until``. Each turn is an item, with a child run of its own.
 
-The turns that are over are history. A rewind goes back only over the latest, unless the work of an
-earlier one has been undone.
+A rewind goes back over the latest turn. It reaches an earlier one whose work has been undone, or
+whose approvals all passed: they may be levels of a chain, on which what follows rests.
 """
 
 from django.utils.translation import gettext as _
@@ -21,6 +21,8 @@ def take_up(state: RunState, whole: NodeRecord, wave: int | None, *, changed: bo
     whole.turn = len(whole.items) - 1
     earlier = state.items_of(whole)
     rests_on = CHANGED if changed or not earlier else basis.of(state, whole.node)
+    if changed and earlier:
+        whole.turn = min(whole.turn, state.family.that_count(state, whole)[0].index or 0)
     for index, turn in enumerate(earlier):
         if index < whole.turn and _is_history(state, turn):
             _keep(state, turn, wave, changed=changed)

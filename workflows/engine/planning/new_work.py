@@ -60,6 +60,9 @@ def _is_new_work(state: RunState, record: NodeRecord, action: Action) -> bool:
         return False
     if any(each.node in run.graph.only_after_bad_endings for run, each in state.path(record)):
         return False
+    fallbacks = rewind.fallbacks_of(state, record)
+    if record.was_left_out or any(run.node(each).is_final for run, each in fallbacks):
+        return True
     has_new_items = isinstance(action, ForEach) and not same(action.items, record.items)
     return has_new_items or not (record.started_at or record.has_parts)
 

@@ -49,6 +49,7 @@ def _give_result(state: RunState, record: NodeRecord, result: Any) -> None:
         record.wave = wave
         record.basis = basis
     record.mark = Mark.SET
+    readings.vouch(state, record)
     node = state.node(record)
     actions.carry_out(state, record, nodes.behaviour_of(node).set_by_hand(node, result))
 

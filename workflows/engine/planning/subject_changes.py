@@ -5,20 +5,18 @@ queues a *comparison*, which a worker claims like a step, and the family waits f
 """
 
 from datetime import timedelta
-from typing import Any
 
 from django.utils.translation import gettext as _
 
 from workflows.authoring.subjects import Copy, copy_in
 from workflows.engine.core import rewind, stages, transitions
 from workflows.engine.core.family import Family
-from workflows.engine.core.rewind import NewRound, StepEdit, TooLate
+from workflows.engine.core.rewind import NewRound, TooLate
 from workflows.engine.core.stages import Move
 from workflows.engine.core.state import RunState
-from workflows.engine.planning import rewinding, stopping, values
+from workflows.engine.planning import rewinding, stopping
 from workflows.graph.values import scrub
 from workflows.models import NodeRecord
-from workflows.models.history import HistoryKind
 from workflows.models.nodes import COMPARISON, ON_END, Mark
 from workflows.models.runs import Stage
 
@@ -103,19 +101,6 @@ def take_reading(family: Family) -> Copy | None:
     if family.reading is None and not is_unreadable(family):
         compare(family)
     return None
-
-
-def adopt(state: RunState, record: NodeRecord, edit: dict[str, Any]) -> None:
-    """An atomic handler has changed the subject, and the copy follows."""
-    family, root = state.family, state.family.root
-    discard_reading(family)
-    if not Copy(**edit["before"]).matches(copy_in(root.run)):
-        compare(family)
-        return
-    rewinding.follow(rewind.plan(state, StepEdit(record)), root)
-    changes = values.replace(root, root.run.input, Copy(**edit["after"]))
-    *_inner, (_root, outermost) = state.path(record)
-    root.log(HistoryKind.SUBJECT_UPDATED, outermost, data={"changes": changes})
 
 
 def _follow_edit(root: RunState, reading: Copy) -> None:

@@ -39,7 +39,7 @@ from workflows.graph.schema import Change
 from workflows.graph.statuses import BAD_ENDINGS, Status
 from workflows.graph.values import same
 from workflows.models import NodeRecord
-from workflows.models.nodes import Mark
+from workflows.models.nodes import COMPARISON, Mark
 
 
 def take(state: RunState, record: NodeRecord, wave: int | None) -> bool:
@@ -56,6 +56,10 @@ def take(state: RunState, record: NodeRecord, wave: int | None) -> bool:
     if standing and (not changed or _is_a_rejection(state, record, standing)):
         return _stand(state, record, wave, standing, changed=changed)
     if not changed and record.former != Status.WAIVED:
+        if record.was_left_out and record.has_parts:
+            is_over = _give_way(state, record, wave, _first_action(state, record))
+            if is_over is not None:
+                return is_over
         if record.is_whole and state.node(record).is_loop:
             return loops.take_up(state, record, wave, changed=False)
         if record.is_whole:
@@ -90,8 +94,9 @@ def start_items(state: RunState, whole: NodeRecord) -> bool:
 
 
 def skip(state: RunState, record: NodeRecord, cause: str | None) -> bool:
-    """For a node whose edges do not allow it. With a ``cause``, the run is going to end badly."""
-    if record.basis is not None and not _leave_out(state, record, for_good=cause is None):
+    """For a node whose edges do not allow it. With a ``cause``, its run or its lane has failed."""
+    for_good = cause is None or (record.node in state.graph.racing and not state.bad)
+    if record.basis is not None and not _leave_out(state, record, for_good=for_good):
         return False
     transitions.skip(state, record, cause)
     return True
@@ -128,7 +133,7 @@ def _is_a_rejection(state: RunState, record: NodeRecord, standing: str) -> bool:
     sums_up = record.name in state.graph.races or (
         record.is_whole and state.node(record).keeps_going
     )
-    return standing == Status.REJECTED and not sums_up
+    return record.was_called_off or (standing == Status.REJECTED and not sums_up)
 
 
 def _first_action(state: RunState, record: NodeRecord) -> Action:
@@ -182,7 +187,7 @@ def _stand(
     if _is_held_as_outdated(state, record):
         return False
     record.wave = wave
-    record.former = None
+    record.former = record.was_left_out = None
     # Nothing within a bad ending is looked at, so a later retry must know that it is out of date.
     record.basis = CHANGED if changed and standing in BAD_ENDINGS else None
     if record.mark == Mark.SET:
@@ -199,14 +204,8 @@ def _start(state: RunState, record: NodeRecord, wave: int | None, action: Action
         return _end_without_work(state, record, wave, action)
     if record.token is not None:
         return False
-    match new_work.hindrance(state, record, action):
-        case NotYet():
-            state.has_new_work_waiting = True
-            return False
-        case PutOff(cause):
-            return skip(state, record, cause)
-        case Finish() as refusal:
-            return _end_without_work(state, record, wave, refusal)
+    if (is_over := _give_way(state, record, wave, action)) is not None:
+        return is_over
     is_call = isinstance(action, CallHandler | AskPeople) and state.node(record).has_effects
     if is_call and state.node(record).asks_people and not _passes_the_gate(state, record):
         return False
@@ -229,13 +228,30 @@ def _start(state: RunState, record: NodeRecord, wave: int | None, action: Action
     return True
 
 
+def _give_way(state: RunState, record: NodeRecord, wave: int | None, action: Action) -> bool | None:
+    """``None`` if it need not give way to a point of no return. Else whether its turn is over."""
+    match new_work.hindrance(state, record, action):
+        case NotYet():
+            state.has_new_work_waiting = True
+            return False
+        case PutOff(cause):
+            return skip(state, record, cause)
+        case Finish() as refusal:
+            return _end_without_work(state, record, wave, refusal)
+    return None
+
+
 def _passes_the_gate(state: RunState, task: NodeRecord) -> bool:
     """Nobody is set to work on a yes until the subject has been compared with the copy."""
     family = state.family
     if not (family.root.run.subject_type and gate.is_gated(state, task)):
         return True
-    if family.has_followed_reading or gate.subject_trouble(family):
-        return True  # in a run that has stopped, it opens but cannot be completed
+    # With trouble, the run has stopped. The task then opens, but cannot be completed.
+    if family.has_followed_reading or task.awaited or gate.subject_trouble(family):
+        task.awaited = None
+        return True
+    task.awaited = COMPARISON  # its next turn comes after that, perhaps in a later transaction
+    state.save(task)
     subject_changes.compare(family)
     return False
 
@@ -256,7 +272,7 @@ def _go_on(state: RunState, record: NodeRecord, wave: int | None) -> bool:
 
 
 def _is_held_as_outdated(state: RunState, record: NodeRecord) -> bool:
-    if record.mark == Mark.SET:
+    if record.mark == Mark.SET and not readings.is_a_verdict(state, record):
         readings.vouch(state, record)
     elif what := readings.what_changed(state, record):
         message = _(

@@ -29,6 +29,10 @@ def replace(state: RunState, input: dict[str, Any], copy: Copy) -> list[dict[str
         subject_keys=run.subject_keys,
     )
     _rename_items(state, copy_in(run).renames_in(copy))
+    for record in () if changes else state.records.values():
+        if record.values_number == run.values_number and not record.has_effects:
+            record.values_number += 1  # it has only raised, and so keeps its idempotency key
+            state.save(record)
     run.values_number += 1
     run.input = input
     run.subject_values = copy.values

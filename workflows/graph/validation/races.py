@@ -1,13 +1,12 @@
 """Races that make no sense, or that would be a way round an approval."""
 
-from collections.abc import Iterator
-from functools import reduce
-from operator import and_, or_
+from collections.abc import Container, Iterator
+from itertools import permutations
 
 from workflows.exceptions import Problem
 from workflows.graph.schema import Race
 from workflows.graph.statuses import Status
-from workflows.graph.structure import Graph
+from workflows.graph.structure import Edge, Graph
 from workflows.graph.validation.safety import Family
 
 
@@ -39,24 +38,20 @@ def _race(graph: Graph, name: str, race: Race) -> Iterator[tuple[str, str]]:
 
 def ways_round_approvals(family: Family) -> Iterator[Problem]:
     graph = family.root
-    if not graph.races:
+    asking = family.asking(graph) if graph.races else ()
+    if not asking:
         return
-    asking = family.asking(graph)
-    needs = _yeses_needed(graph, asking)
+    unconditional = _unconditional(family, graph)
     for name, race in graph.races.items():
+        if Status.FAILED in race.tolerate and not graph.members[name].keys().isdisjoint(asking):
+            message = "a failure would let the run go on without a yes. Do not tolerate it."
+            yield Problem(("nodes", name, "tolerate"), message)
         contenders = graph.parents(name)
-        if race.need >= len(contenders):
-            continue
-        shared = reduce(and_, (needs[each] for each in contenders))
-        free = [each for each in contenders if needs[each] == shared]
-        own = {each for each in asking if not shared >> graph.position[each] & 1}
-        asked = [
-            each
-            for each in contenders
-            if each in own or any(graph.is_upstream(one, of=each) for one in own)
-        ]
-        if rivals := [(one, other) for one in asked for other in free if one != other]:
-            yield from _unnamed_winners(graph, name, *rivals[0])
+        for one, other in permutations(contenders, 2) if race.need < len(contenders) else ():
+            is_asked = any(each in asking for each in _own_way(graph, one, other))
+            if is_asked and not _needs_a_yes(graph, _own_way(graph, other, one), unconditional):
+                yield from _unnamed_winners(graph, name, one, other)
+                break
 
 
 def _unnamed_winners(graph: Graph, name: str, asked: str, free: str) -> Iterator[Problem]:
@@ -72,19 +67,55 @@ def _unnamed_winners(graph: Graph, name: str, asked: str, free: str) -> Iterator
             yield Problem(("nodes", name, "between"), message)
 
 
-def _yeses_needed(graph: Graph, asking: set[str]) -> dict[str, int]:
-    """For each node, the approvals without whose yes it cannot succeed: one bit for each."""
-    needs: dict[str, int] = {}
-    own = {name: 1 << graph.position[name] for name in asking}
+def _own_way(graph: Graph, contender: str, rival: str) -> list[str]:
+    """The nodes that lead to a contender but not to its rival, in order, and then itself."""
+    found, todo = {contender}, [contender]
+    while todo:
+        for parent in graph.parents(todo.pop()):
+            if not (parent in found or parent == rival or graph.is_upstream(parent, of=rival)):
+                found.add(parent)
+                todo.append(parent)
+    return sorted(found, key=graph.depth.__getitem__)
+
+
+def _needs_a_yes(graph: Graph, way: list[str], asking: Container[str]) -> bool:
+    """Whether the last of these nodes cannot succeed without a yes in one of them."""
+    behind_a_yes: set[str] = set()
+
+    def carries_a_yes(edge: Edge) -> bool:
+        if edge.parent in behind_a_yes:
+            return True
+        if edge.parent in graph.races and (edge.outcome in own or edge.outcome in behind_a_yes):
+            return True
+        lets_a_waiver_by = edge.option != "between" and not edge.outcome
+        may_be_waived = graph.nodes[edge.parent].when and lets_a_waiver_by
+        return edge.parent in own and not (edge.handling or may_be_waived)
+
+    own = {name for name in way if name in asking}
+    for name in way:
+        every = [edge for edge in graph.edges_in[name] if edge.option == "after"]
+        some = [edge for edge in graph.edges_in[name] if edge.option != "after"]
+        if any(map(carries_a_yes, every)) or (some and all(map(carries_a_yes, some))):
+            behind_a_yes.add(name)
+    return way[-1] in behind_a_yes or way[-1] in own
+
+
+def _unconditional(family: Family, graph: Graph, outer: tuple[Graph, ...] = ()) -> set[str]:
+    """The nodes that succeed only with a yes. An unknown sub-workflow is taken to be one."""
+    known, found = family.children(graph), set(graph.approvals)
+    for name in graph.children:
+        child = known.get(name)
+        if child is None or (child not in outer and _always_asks(family, child, (*outer, graph))):
+            found.add(name)
+    return found
+
+
+def _always_asks(family: Family, graph: Graph, outer: tuple[Graph, ...]) -> bool:
+    certain: set[str] = set()
     for name in graph.depth:
-        every: list[int] = []
-        some: list[int] = []
-        for edge in graph.edges_in[name]:
-            bits = needs[edge.parent]
-            if edge.handling:
-                bits &= ~own.get(edge.parent, 0)
-            elif edge.parent in graph.races:
-                bits |= needs.get(edge.outcome, 0)
-            (every if edge.option == "after" else some).append(bits)
-        needs[name] = reduce(or_, every, reduce(and_, some) if some else 0) | own.get(name, 0)
-    return needs
+        edges = graph.edges_in[name]
+        is_reached = all(edge.parent in certain and not edge.outcome for edge in edges)
+        if is_reached and not (graph.nodes[name].tolerate or name in graph.racing):
+            certain.add(name)
+    asking = _unconditional(family, graph, outer)
+    return any(not graph.nodes[name].when for name in certain & asking)

@@ -122,7 +122,7 @@ def skipped_approvals(family: Family) -> Iterator[Problem]:
     asking = family.asking(graph)
     unhandled = (
         failing
-        - graph.racing.keys()
+        - graph.contenders
         - {edge.parent for edge in graph.edges if edge.outcome == Status.FAILED}
     )
     lost = {cause: name for name, cause in _losses(graph, unhandled).items() if name in asking}
@@ -205,7 +205,7 @@ def ways_round_approvals(graph: Graph) -> Iterator[Problem]:
 def _unhandled_endings(graph: Graph) -> Iterator[Problem]:
     for name, node in graph.nodes.items():
         handled = {edge.outcome for edge in graph.edges_out[name]}
-        for ending in () if name in graph.racing else node.tolerate:  # its race takes the ending on
+        for ending in () if name in graph.contenders else node.tolerate:  # its race takes it on
             if ending in STOPPING and ending in node.endings and ending not in handled:
                 message = (
                     f'"{ending}" is tolerated but no edge handles it, so the run would succeed. '

@@ -1,0 +1,70 @@
+"""What follows when one of a run's own atomic handlers has changed the subject."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from workflows.authoring.subjects import Copy, copy_in
+from workflows.engine.core import readings, rewind
+from workflows.engine.core.rewind import Plan, StepEdit
+from workflows.engine.core.state import Place, RunState
+from workflows.engine.planning import rewinding, subject_changes, values
+from workflows.graph.schema import Change
+from workflows.graph.statuses import LIVE, Status
+from workflows.models import NodeRecord
+from workflows.models.history import HistoryKind
+
+
+def adopt(state: RunState, record: NodeRecord, edit: dict[str, Any]) -> None:
+    """The copy follows the edit, and whatever rested on the old values beside it is reopened."""
+    family, root = state.family, state.family.root
+    subject_changes.discard_reading(family)
+    if not Copy(**edit["before"]).matches(copy_in(root.run)):
+        subject_changes.compare(family)
+        return
+    after = Copy(**edit["after"])
+    rewinding.follow(rewind.plan(state, StepEdit(record)), root)
+    for run, editor in state.path(record) if record.node else ():
+        for holder in _beside(run, editor):
+            _look_into(run, holder, after.digest)
+    changes = values.replace(root, root.run.input, after)
+    *_inner, (_root, outermost) = state.path(record)
+    root.log(HistoryKind.SUBJECT_UPDATED, outermost, data={"changes": changes})
+
+
+def catch_up(state: RunState, record: NodeRecord) -> None:
+    """For a step that was under way during such an edit, and now has its result."""
+    record.is_overtaken = None
+    subject = copy_in(state.family.root.run).digest
+    counts = record.ending == Status.SUCCESS
+    if counts and readings.rests_on_another_subject(state, record, subject):
+        _go_back(state, [record], [(state, record)])
+
+
+def _beside(state: RunState, editor: NodeRecord) -> Iterator[NodeRecord]:
+    """The nodes on the path that the author put neither before nor after the editor."""
+    graph, own = state.graph, editor.node
+    for each in state.nodes():
+        is_in_line = graph.is_upstream(each.name, of=own) or graph.is_upstream(own, of=each.name)
+        if each.name != own and not is_in_line and each.ending in (Status.SUCCESS, *LIVE):
+            yield each
+
+
+def _look_into(state: RunState, holder: NodeRecord, subject: str) -> None:
+    stale = []
+    for run, each in state.family.within(state, [holder], past_turns=False):
+        if readings.rests_on_another_subject(run, each, subject):
+            stale.append((run, each))
+        elif each.has_started and not each.done and readings.are_worth_noting(run, each):
+            each.is_overtaken = True
+            run.save(each)
+    if stale:
+        _go_back(state, rewind.at_or_below(state, [holder.name]), stale)
+
+
+def _go_back(state: RunState, reopened: list[NodeRecord], stale: list[Place]) -> None:
+    """Those with ``redo: true`` are called again. The others are found outdated in their turn."""
+    root = state.family.root
+    rewinding.follow(Plan(reopened=[(state, reopened)]), root)
+    for run, step in stale:
+        if not any(each.is_stopping for each in run.lineage()):
+            rewinding.force(run, [step], Change.UPSTREAM_ANEW)
