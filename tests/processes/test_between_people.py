@@ -12,7 +12,7 @@ from tests.engine.rewinds.support import (
     named,
     say_yes,
 )
-from tests.support.pages import account_path, read
+from tests.support.pages import account_path, link, read, visitor
 from tests.support.runs import (
     approval,
     approve,
@@ -257,3 +257,70 @@ def test_nor_in_bulk(max_):
     assert [each.ok for each in workflows.approve_many(inbox(max_), user=max_)] == [True, False]
     drain()
     assert status(run) == "blocked"
+
+
+def test_what_a_rejecter_wrote_and_a_blank_list_change_nothing_that_was_approved(max_):
+    limit = {"type": "integer", "required": False}
+    sites = {"type": "choice", "choices": ["A", "B"], "multiple": True, "required": False}
+    lea, bo = person("lea", "Managers"), person("bo", "Managers")
+    fields = {"fields": {"limit": limit, "sites": sites}, "rejection_fields": {"limit": limit}}
+    run = begin({"ask": approval(quorum=2, veto=False, **fields)})
+    approve(run, "ask", max_, data={"limit": 100, "sites": ["A"]})
+    workflows.reject(wait(run, "ask"), user=lea, data={"limit": 99_999})
+    approve(run, "ask", bo)
+    assert node(run, "ask")["result"]["data"] == {"limit": 100, "sites": ["A"]}
+
+
+def test_somebody_who_was_added_stays_with_their_item(max_, fin):
+    ask = approval(for_each="input.lines", allow_add_approver=True, allow_send_back=True)
+    run = begin({"ask": ask}, {"lines": ["pens", "guns"]})
+    workflows.add_approver(wait(run, "ask[1]"), fin, user=max_)
+    workflows.send_back(wait(run, "ask[0]"), user=max_, comment="No pens")
+    workflows.resubmit(run, user=None, input={"lines": ["guns"]})
+    say_yes(max_)
+    assert (status(run), asked(fin)) == ("paused", ["ask[0]"])
+
+
+def test_one_who_was_added_and_left_is_made_up_for_in_every_round(max_, fin, cleo):
+    run = begin({"ask": approval(allow_add_approver=True, allow_send_back=True)})
+    workflows.add_approver(wait(run, "ask"), fin, user=max_)
+    fin.delete()
+    workflows.reassign(wait(run, "ask"), [max_, cleo])
+    say_yes(max_)
+    assert asked(cleo) == ["ask"]
+
+    go_round(run, cleo)
+    say_yes(max_)
+    assert "needs the yes of fin" in reason(run)
+
+
+@pytest.mark.parametrize(("action", "ending"), [("approve", "success"), ("reject", "rejected")])
+def test_one_who_was_added_may_answer_by_their_link(action, ending, max_):
+    kim = person("kim")
+    kim.email = "kim@example.com"
+    kim.save()
+    ask = approval(["user:max", "email:kim@example.com"], allow_add_approver=True, veto=False)
+    run = begin({"ask": ask})
+    workflows.add_approver(wait(run, "ask"), kim, user=max_)
+    visitor().post(link(wait(run, "ask"), kim.email), {"action": action})
+    drain()
+    assert status(run) == ending
+
+
+def test_escalating_to_one_who_was_added_makes_their_yes_count(max_, fin):
+    ask = approval(allow_add_approver=True, escalate_after="1h", escalate_to="user:fin")
+    run = begin({"ask": ask})
+    workflows.add_approver(wait(run, "ask"), fin, user=max_)
+    advance("1h")
+    say_yes(fin)
+    assert status(run) == "success"
+
+
+def test_repeating_an_old_vote_bars_nobody_from_a_new_round(max_):
+    lea = person("lea", "Managers")
+    run = begin({"ask": approval(for_each="[1, 2]", distinct_from="ask", allow_send_back=True)})
+    old = workflows.approve(wait(run, "ask[0]"), user=max_)
+    drain()
+    go_round(run, lea)
+    workflows.approve(old, user=max_)
+    assert asked(max_) == ["ask[0]", "ask[1]"]

@@ -13,6 +13,7 @@ from tests.support.runs import (
     approval,
     begin,
     child,
+    complete,
     define,
     event,
     node,
@@ -125,3 +126,30 @@ def test_a_rejection_asks_for_its_own_fields(max_):
 def test_options_that_do_not_suit_a_field_are_refused(field):
     with pytest.raises(DefinitionError, match=r"input\.it"):
         define({"a": step()}, input={"it": field})
+
+
+@pytest.mark.parametrize("typed", ["x" * 300, "a\0b"])
+def test_a_name_that_cannot_be_one_is_an_error_in_its_field(typed, cleo):
+    run = begin({"work": task(fields={"who": {"type": "user", "among": "group:Clerks"}})})
+    assert workflows.form_for(wait(run, "work"), {"who": typed}).errors.keys() == {"who"}
+
+
+def test_a_prefilled_user_may_since_have_been_renamed(cleo):
+    who = {"type": "user", "among": "group:Clerks"}
+    work = task(fields={"who": {**who, "initial": "input.who"}})
+    define({"work": work}, input={"who": who})
+    run = workflows.start("flow", {"who": cleo})
+    drain()
+    cleo.username = "cleopatra"
+    cleo.save()
+    form = workflows.form_for(wait(run, "work"), {"who": "cleo"})
+    assert form.is_valid()
+    workflows.complete(wait(run, "work"), user=cleo, data=form.cleaned_data)
+    drain()
+    assert node(run, "work")["result"]["data"] == {"who": "cleopatra"}
+
+
+def test_lines_keep_their_indent(cleo):
+    run = begin({"work": task(fields={"code": {"multiline": True}})})
+    complete(run, "work", cleo, data={"code": "  a: 1\r\n  b: 2\r\n"})
+    assert node(run, "work")["result"]["data"] == {"code": "  a: 1\n  b: 2\n"}

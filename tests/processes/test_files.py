@@ -19,12 +19,13 @@ from django.urls import reverse
 
 import workflows
 from tests.engine.rewinds.support import (
+    go_round,
     named,
     say_yes,
 )
 from tests.site.models import Order
 from tests.support.api import ROOT, answer
-from tests.support.pages import account_path, link, visitor
+from tests.support.pages import account_path, link, text, visitor
 from tests.support.runs import (
     approval,
     begin,
@@ -277,3 +278,31 @@ def test_a_subjects_file_has_a_link_while_it_is_the_one_that_was_shown(max_, fin
 
     Path(order.quote.path).write_bytes(b"Another quote")
     assert visitor(max_).get(path).status_code == 404
+
+
+def test_names_are_kept_but_for_what_hides_and_a_title_lists_them():
+    names = ["Q:1 report.pdf", "報告\u3000書.pdf", "9.41\u202fAM.png", "a\u202efdp.exe"]
+    docs = {"docs": {"type": "file", "multiple": True}}
+    define({"a": step()}, input=docs, title="{input.docs}")
+    run = workflows.start("flow", {"docs": [ContentFile(b"x", name) for name in names]})
+    assert run.title == ", ".join([*names[:3], "afdp.exe"])
+
+
+def test_a_page_that_is_shown_again_says_that_it_has_lost_the_upload(cleo):
+    run = begin({"work": task(fields={**DOC, "total": {}})})
+    posted = {"action": "complete", "field-doc": upload()}
+    assert 'Choose "a.pdf" again' in text(
+        visitor(cleo).post(account_path(wait(run, "work")), posted)
+    )
+
+
+def test_a_file_that_is_shown_as_changed_can_be_downloaded(max_, fin):
+    first = approval(allow_send_back=True)
+    define({"first": first, "second": approval("user:fin", after="first")}, input=DOC)
+    run = workflows.start("flow", {"doc": upload()})
+    old = workflows.describe(run)["input"]["doc"]
+    drain()
+    go_round(run, max_, {"doc": upload(content=b"new")})
+    assert answers(fin, old) == {404}
+    say_yes(max_)
+    assert answers(fin, old) == {200}

@@ -15,6 +15,8 @@ from tests.engine.rewinds.support import (
 from tests.support.runs import (
     approval,
     begin,
+    complete,
+    node,
     person,
     task,
     wait,
@@ -133,3 +135,13 @@ def test_of_ten_who_claim_at_once_one_wins():
 
     request.refresh_from_db()
     assert sorted(answers) == [*["claimed"] * 9, request.claimed_by_name]
+
+
+def test_a_delegate_of_two_finishes_it_for_the_holder():
+    lea, mo, dan = person("lea", "Clerks"), person("mo", "Clerks"), person("dan")
+    for away in (lea, mo):
+        workflows.delegate(away, dan)
+    run = begin({"work": task()})
+    workflows.claim(wait(run, "work"), user=mo)
+    complete(run, "work", dan)
+    assert node(run, "work")["result"]["on_behalf_of"] == "mo"

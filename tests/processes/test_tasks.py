@@ -15,6 +15,7 @@ from tests.engine.rewinds.support import (
     submit,
 )
 from tests.site.models import Claim
+from tests.support.pages import account_path, visitor
 from tests.support.runs import (
     approval,
     begin,
@@ -169,3 +170,22 @@ def test_one_for_each_item_with_people_from_a_handler(cleo):
 def test_nobody_to_do_it_blocks_the_run(cleo):
     run = begin({"work": task(exclude="user:cleo")})
     assert 'Nobody can do "Work"' in reason(run)
+
+
+@pytest.mark.parametrize(("who", "kept"), [("cleo", {"iban": "DE1"}), ("fin", {})])
+def test_the_last_answers_go_to_no_outsider_and_override_no_initial(who, kept, max_, cleo, fin):
+    fields = {"iban": {}, "amount": {"type": "integer", "initial": "input.amount"}}
+    run = begin({
+        "work": task("from:input.who", fields=fields, redo=True),
+        "ask": approval(after="work", allow_send_back=True),
+    }, {"who": "cleo", "amount": 5})  # fmt: skip
+    complete(run, "work", cleo, data={"iban": "DE1"})
+    go_round(run, max_, {"who": who, "amount": 9})
+    assert workflows.form_for(wait(run, "work")).initial == {"amount": 9, **kept}
+
+
+def test_a_comment_keeps_what_was_typed(cleo):
+    run = begin({"work": task(fields={"iban": {}})})
+    posted = {"action": "comment", "comment": "One moment", "field-iban": "DE1"}
+    page = visitor(cleo).post(account_path(wait(run, "work")), posted).content.decode()
+    assert ('value="DE1"' in page, page.count("One moment")) == (True, 1)

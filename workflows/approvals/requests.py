@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 from workflows.db.tables import table
 from workflows.graph import schema
@@ -81,7 +81,9 @@ class Request:
         Such a *guest* is named only so that they are asked. That gives them no part in the quorum.
         """
         is_guest = self.add(key, Role.APPROVER)
-        self.wait.added = {**(self.wait.added or {}), key: {"name": name, "is_guest": is_guest}}
+        added = self.wait.added or {}
+        self.wait.added = added if key in added else {**added, key: {}}
+        self.amend_added(key, name=name, is_guest=is_guest)
         return is_guest
 
     def is_regular(self, person: Person) -> bool:
@@ -93,12 +95,27 @@ class Request:
     def regular(self, people: list[Person]) -> list[Person]:
         return list(filter(self.is_regular, people)) if self.wait.added else people
 
+    def amend_added(self, key: str, **notes: Any) -> None:
+        if key in (added := self.wait.added or {}):
+            self.wait.added = {**added, key: {**added[key], **notes}}
+
+    def note_vote_by_link(self, person: Person) -> None:
+        """Somebody who was added may also be asked by their address."""
+        for key in self.other_selves(person) if self.wait.added and not person.has_account else ():
+            self.amend_added(key, voter=person.key)
+
     @property
     def still_required(self) -> dict[str, str]:
         """By key, the names of those who were added and have yet to say yes."""
-        yeses = {d.voter for d in self.decisions if d.verdict == Decision.Verdict.APPROVED}
-        added = self.wait.added or {}
-        return {key: entry["name"] for key, entry in added.items() if key not in yeses}
+        return {
+            key: entry["name"]
+            for key, entry in (self.wait.added or {}).items()
+            if not (entry.get("is_replaced") or self._verdict_of(key) == Decision.Verdict.APPROVED)
+        }
+
+    def _verdict_of(self, added: str) -> str | None:
+        voter = self.wait.added[added].get("voter", added)
+        return next((each.verdict for each in self.decisions if each.voter == voter), None)
 
     def unable_to_add_their_yes(self, voters: list[Person]) -> dict[str, str]:
         able = {person.key for person in voters}
@@ -164,7 +181,7 @@ class Request:
         if last.verdict == Decision.Verdict.APPROVED:
             is_approved = wait.approvals >= quorum and not self.still_required
             return Wait.Status.APPROVED if is_approved else None
-        if self.node.veto or last.voter in self.still_required:
+        if self.node.veto or any(map(self._verdict_of, self.still_required)):
             return Wait.Status.REJECTED
         left = len(self.regular(self.still_to_vote(Directory())))
         return Wait.Status.REJECTED if wait.approvals + left < quorum else None

@@ -50,11 +50,12 @@ def voter_for(request: Request, person: Person, now: datetime) -> Person:
     """
     voter = seat_for(request, person, now)
     holder = holder_of(request, now) if request.wait.claimed_by != person.key else None
-    if holder and not any(
-        away.person.key == holder.key for away in _acted_for(request, person, now)
-    ):
-        raise Conflict(_("%s has claimed this request.") % holder.name, code="claimed")
-    return voter
+    if holder is None:
+        return voter
+    for away in _acted_for(request, person, now):
+        if away.person.key == holder.key:
+            return away.person
+    raise Conflict(_("%s has claimed this request.") % holder.name, code="claimed")
 
 
 def why_no_vote(request: Request, person: Person, now: datetime) -> WorkflowError | None:

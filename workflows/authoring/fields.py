@@ -71,7 +71,8 @@ class _DateTimeField(forms.DateTimeField):
 
 class _LinesField(forms.CharField):
     def to_python(self, value: Any) -> str:
-        return (super().to_python(value) or "").replace("\r\n", "\n")  # which browsers send
+        text = (super().to_python(value) or "").replace("\r\n", "\n")  # which browsers send
+        return text if text.strip() else ""
 
 
 class _ChoicesField(forms.MultipleChoiceField):
@@ -116,7 +117,7 @@ def _make(field: FormField, options: dict[str, Any]) -> forms.Field:
         case "user":
             return UserField(field, **options)
         case "text" if field.multiline:
-            return _LinesField(widget=forms.Textarea({"rows": 6}), **options)
+            return _LinesField(strip=False, widget=forms.Textarea({"rows": 6}), **options)
         case "choice" if field.multiple:
             boxes = forms.CheckboxSelectMultiple
             return _ChoicesField(choices=[(c, c) for c in field.choices], widget=boxes, **options)
@@ -157,7 +158,7 @@ class FieldsForm(forms.Form):
         for name, field in self.fields.items():
             if isinstance(field, forms.JSONField):
                 field.encoder = DjangoJSONEncoder
-            elif isinstance(field, FileField):
+            elif isinstance(field, FileField | UserField):
                 field.offer(self.initial.get(name))
             elif isinstance(field, forms.DateTimeField):
                 zone = _("Time zone: %s.") % timezone.get_current_timezone_name()

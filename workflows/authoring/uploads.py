@@ -5,9 +5,9 @@ row, and ``purge`` finds it by the day in its path.
 """
 
 import hashlib
+import re
 import uuid
 from datetime import UTC, date, datetime
-from pathlib import PureWindowsPath
 from typing import IO, Any
 
 from django.core.exceptions import ImproperlyConfigured
@@ -25,6 +25,8 @@ FOLDER = "workflows"
 NO_STORAGE = 'a file field needs WORKFLOWS["STORAGE"]. Set it to the name of a private storage.'
 
 _LONGEST_NAME = 200
+# Controls, line breaks, and the overrides that can make "fdp.exe" read as "exe.pdf".
+_HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _DAY_DIGITS = 6  # the first of an id, in hexadecimal
 
 
@@ -100,8 +102,8 @@ class Uploads:
 
 def name_of(given: "File[Any]") -> str:
     """Without any folder, written with either kind of slash."""
-    name = PureWindowsPath(str(given.name or "")).name
-    return scrub("".join(filter(str.isprintable, name)), _LONGEST_NAME)
+    name = re.split(r"[/\\]", str(given.name or ""))[-1]
+    return scrub(_HIDDEN.sub("", name), _LONGEST_NAME)
 
 
 def storage() -> Storage:

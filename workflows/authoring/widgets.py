@@ -16,7 +16,7 @@ from workflows.authoring import uploads
 from workflows.graph import limits
 from workflows.graph.references import Account, StoredFile, Username
 from workflows.graph.schema import FormField
-from workflows.graph.values import files_in, vet_text
+from workflows.graph.values import files_in
 from workflows.people import candidates
 from workflows.people.directory import LONGEST_NAME, find_account
 
@@ -43,7 +43,13 @@ class _FilesInput(forms.FileInput):
             (name, each.id, " checked" if each in given else "", _("Keep %s") % each.name)
             for each in self.earlier
         )
-        return format_html_join("", box, rows) + super().render(name, None, attrs, renderer)
+        lost = (
+            [_('Choose "%s" again. A browser does not keep a file.') % uploads.name_of(each)]
+            for each in given
+            if isinstance(each, File)
+        )
+        notes = format_html_join("", '<p class="wf-error">{}</p>', lost)
+        return notes + format_html_join("", box, rows) + super().render(name, None, attrs, renderer)
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> list[Any]:
         new = _all(files, name)
@@ -109,14 +115,20 @@ class UserField(forms.Field):
     def __init__(self, declared: FormField, **options: Any) -> None:
         super().__init__(widget=_UserInput(declared.among), **options)
         self.among = declared.among
+        self.earlier: Any = None
+
+    def offer(self, earlier: Any) -> None:
+        self.earlier = earlier.account if isinstance(earlier, Username) else earlier
 
     def to_python(self, value: Any) -> Account | None:
         if value in self.empty_values:
             return None
         value = value.account if isinstance(value, Username) else value
         named = value
-        if not isinstance(value, Account | Model):
-            named = find_account(vet_text(value, _("The name"), LONGEST_NAME, blank=True))
+        if isinstance(self.earlier, Account) and value == self.earlier.username:
+            named = self.earlier  # who may have another name by now
+        elif not isinstance(value, Account | Model):
+            named = find_account(forms.CharField(max_length=LONGEST_NAME).clean(value))
         if named is not None and (user := candidates.among(self.among).filter(pk=named.pk).first()):
             return Account(str(user.pk), str(user.get_username()))
         # The same for somebody who does not exist, so that nobody can probe for accounts.

@@ -269,6 +269,8 @@ def fill(text: str, scope: Mapping[str, Any]) -> str:
             found = evaluate(match[1], scope)
         except ExpressionError:
             return match[0]
+        if isinstance(found, list):
+            return ", ".join(map(as_text, found))
         return "" if found is None else as_text(found)
 
     return scrub(PLACEHOLDER.sub(value, text))

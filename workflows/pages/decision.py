@@ -57,6 +57,13 @@ class Ballot:
         names = {"title": self.question.values.title, "step": self.question.title}
         return (self._vote() if self.action in VOTES else self._act()) % names
 
+    @property
+    def has_unsent_answers(self) -> bool:
+        """Whether somebody who only commented had also filled in some fields."""
+        return self.action == "comment" and any(
+            form.has_changed() for form in (self.fields, self.rejection)
+        )
+
     def _vote(self) -> str:
         if self.action == "send_back":
             self.comment.insist(_("Say what should be changed."))
@@ -129,13 +136,17 @@ class DecisionPage:
         self.error: WorkflowError | None = None
 
     def submit(self) -> str | None:
-        """Say what was done. After a refusal, the page shows it, and the request as it now is."""
+        """Say what was done. ``None``: the page is to be shown again, with any refusal."""
         try:
-            return self.ballot.submit()
+            done = self.ballot.submit()
         except WorkflowError as error:
             self.error = error
-            self.sight, self.wait = self._find(self.wait.id)
-            return None
+        else:
+            if not self.ballot.has_unsent_answers:
+                return done
+            self.ballot.comment = CommentForm()
+        self.sight, self.wait = self._find(self.wait.id)
+        return None
 
     def context(self) -> dict[str, Any]:
         view = requests.request_view(self.sight, self.wait)

@@ -70,7 +70,8 @@ def subject_file_in(values: Snapshot, field: str) -> Download:
 def _shown(sight: Sight) -> Iterator[Any]:
     """All the values of one run that an approver may see."""
     run: Run = sight.run
-    yield from (Snapshot.of(run, n).input for n in {wait.values_number for wait in sight.asked})
+    last = max((wait.values_number for wait in sight.asked), default=0)
+    yield from (Snapshot.of(run, number).input for number in range(1, last + 1))
     waits = [wait for wait in table(Wait).having("run_id", [run.id]) if sight.sees_wait(wait)]
     yield from ([wait.item, wait.initial] for wait in waits)
     yield from (each.data for each in table(Decision).having("wait_id", [w.id for w in waits]))

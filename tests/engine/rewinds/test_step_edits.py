@@ -198,16 +198,14 @@ def judging(**options):
     )
 
 
-@pytest.mark.parametrize("where", ["beside", "in a child", "in a list", "paused"])
+@pytest.mark.parametrize("where", ["beside", "in a list", "paused"])
 def test_a_step_that_read_the_subject_beside_an_edit_is_called_again(where, max_):
     def slowly(ctx):
         verdict = "high" if ctx.subject_values["amount"] > 500 else "low"
         return workflows.Pause("scored", state=verdict)
 
-    define({"risk": judging(redo=True)}, "inner")
     risk, verdict = {
         "beside": (judging(redo=True), "results.risk"),
-        "in a child": (child(), "results.risk.risk"),
         "in a list": (judging(redo=True, for_each="[1]"), "results.risk[0]"),
         "paused": (step(named(slowly), resume=named(lambda c: c.state), redo=True), "results.risk"),
     }[where]
@@ -224,7 +222,7 @@ def test_a_step_that_read_the_subject_beside_an_edit_is_called_again(where, max_
     assert (asked(max_), statuses(run)["pay"]) == (["review"], "queued")
 
 
-def test_if_it_cannot_be_called_again_it_is_outdated():
+def test_if_it_cannot_be_called_again_it_is_outdated(db):
     run = submit(Claim.objects.create(amount=10_000), {
         "gross": judging(),
         "go": event(),

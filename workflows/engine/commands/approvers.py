@@ -193,7 +193,7 @@ def _replace(
     *,
     dropped: Container[str],
 ) -> None:
-    """Those who were added stay, but for the ``dropped``, in whose place a yes is needed."""
+    """Those who were added stay, but for the ``dropped``, in whose place one more yes is needed."""
     rows = [(principal, Role.APPROVER) for principal in named]
     if operator and not request.names(operator) and not request.bar(operator):
         # Nor may it reach them through a group or a delegation.
@@ -204,11 +204,11 @@ def _replace(
         request.add(principal, role)
         changes.add_approver(request.wait, principal, role)
     wait, added = request.wait, request.wait.added or {}
-    wait.added = None
     for key, entry in added.items():
         if key in dropped:
-            wait.quorum = max(wait.quorum or 1, wait.approvals + 1)
-        elif request.require(Principal(key), entry["name"]):
+            wait.quorum = (wait.quorum or 1) + 1
+            request.amend_added(key, is_replaced=True)
+        elif not entry.get("is_replaced") and request.require(Principal(key), entry["name"]):
             changes.add_approver(wait, key, Role.APPROVER)
 
 

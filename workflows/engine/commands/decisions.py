@@ -151,8 +151,8 @@ def _decide(waits: list[WaitRef], user: Any, vote: Vote, seen: Seen = None) -> l
                 if key not in requests:
                     raise locks.no_such_request(given)
                 _require_unchanged(requests[key].wait, (seen or {}).get(key))
-                votes.record(changes, requests[key], person, vote, readings)
-                if vote.verdict == Verdict.APPROVED:
+                is_new = votes.record(changes, requests[key], person, vote, readings)
+                if is_new and vote.verdict == Verdict.APPROVED:
                     votes.bar_from_other_items(changes, requests[key], requests)
                 outcomes.append(Outcome(key, wait=requests[key].wait))
             except WorkflowError as error:

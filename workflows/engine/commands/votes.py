@@ -67,11 +67,12 @@ def record(
     person: Person,
     vote: Vote,
     readings: Mapping[UUID, Copy | None],
-) -> None:
+) -> bool:
+    """Returns whether it is new, and no repeat."""
     run, wait, root = request.run, request.wait, request.run.outermost
     verdict, comment = vote.verdict, vote.comment
     if _is_a_repeat(request, person, vote):
-        return
+        return False
     voter = rule.voter_for(request, person, changes.now)
     if wrong_kind := why_wrong_kind(wait, verdict):
         raise wrong_kind
@@ -99,6 +100,7 @@ def record(
         at=changes.now,
     )
     request.decisions.append(decision)
+    request.note_vote_by_link(person)
     for principal in request.other_selves(person) | request.other_selves(voter):
         if request.add(principal, Role.VOTED):
             changes.add_approver(wait, principal, Role.VOTED)
@@ -126,6 +128,7 @@ def record(
             wait.result = _result(request.decisions)
         changes.close(run, wait, str(status), person.name)
         changes.instruct(run)
+    return True
 
 
 def _is_a_repeat(request: Request, person: Person, vote: Vote) -> bool:
@@ -199,11 +202,12 @@ def _task_result(decision: Decision, outcome: str | None) -> dict[str, Any]:
 
 def _result(decisions: list[Decision]) -> dict[str, Any]:
     data: dict[str, Any] = {}
-    for decision in decisions:
-        given = decision.data.items()
-        data |= {
-            name: value for name, value in given if name not in data or value not in (None, "")
-        }
+    # What somebody wrote in rejecting it is no part of what was approved.
+    counted = (Verdict.APPROVED, decisions[-1].verdict)
+    for decision in (each for each in decisions if each.verdict in counted):
+        for name, value in decision.data.items():
+            if name not in data or value not in (None, "", []):
+                data[name] = value
     return {
         "data": data,
         "decisions": [

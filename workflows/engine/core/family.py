@@ -12,7 +12,7 @@ from workflows.db import queries
 from workflows.engine.core.state import Place, RunState
 from workflows.engine.core.unit_of_work import UnitOfWork
 from workflows.graph.statuses import BAD_ENDINGS
-from workflows.models import NodeRecord, Run
+from workflows.models import NodeRecord, Run, Wait
 from workflows.people.directory import Directory
 
 MOST_CHILDREN = 200  # of each depth, that one transaction plans only because they are due
@@ -44,6 +44,7 @@ class Family:
         self.children_taken: dict[int, int] = defaultdict(int)  # because they were due, by depth
         self.items_to_start = MOST_ITEMS
         self.has_counted_rewind = False
+        self.additions: dict[tuple[RunState, str], list[Wait]] = {}  # see `planning.requests`
         self.reading: Copy | None = None  # the subject, as a comparison has just found it
         self.reading_is_final = False  # it was asked for after every node had ended
         self.has_followed_reading = False

@@ -29,7 +29,7 @@ def are_worth_noting(state: RunState, record: NodeRecord) -> bool:
     """Whether what this step reads could ever change, and that would matter."""
     if _may_be_left_standing(state, record):
         return any(each.node in run.graph.below_repeated for run, each in state.path(record))
-    if not state.family.root.run.subject_type:
+    if not state.run.subject_type:
         return False
     return record.is_of_a_node and state.node(record).is_redone_after(Change.UPSTREAM_ANEW)
 
@@ -38,7 +38,7 @@ def rests_on_another_subject(state: RunState, record: NodeRecord, subject: str) 
     """Whether other nodes may act on a result that it worked out from other values than these."""
     if not record.done or (record.readings or {}).get(SUBJECT, subject) == subject:
         return False
-    is_used = bool(state.parent or state.graph.edges_out[record.node])
+    is_used = bool(state.graph.edges_out[record.node])
     return is_used and not state.is_undone(record) and record.result is not None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from workflows.authoring.subjects import Copy, copy_in
 from workflows.engine.core import readings, rewind
 from workflows.engine.core.rewind import Plan, StepEdit
-from workflows.engine.core.state import Place, RunState
+from workflows.engine.core.state import RunState
 from workflows.engine.planning import rewinding, subject_changes, values
 from workflows.graph.schema import Change
 from workflows.graph.statuses import LIVE, Status
@@ -23,11 +23,10 @@ def adopt(state: RunState, record: NodeRecord, edit: dict[str, Any]) -> None:
         return
     after = Copy(**edit["after"])
     rewinding.follow(rewind.plan(state, StepEdit(record)), root)
-    for run, editor in state.path(record) if record.node else ():
-        for holder in _beside(run, editor):
-            _look_into(run, holder, after.digest)
-    changes = values.replace(root, root.run.input, after)
     *_inner, (_root, outermost) = state.path(record)
+    for other in _beside(root, outermost) if outermost.node else ():
+        _look_at(root, other, after.digest)
+    changes = values.replace(root, root.run.input, after)
     root.log(HistoryKind.SUBJECT_UPDATED, outermost, data={"changes": changes})
 
 
@@ -37,7 +36,7 @@ def catch_up(state: RunState, record: NodeRecord) -> None:
     subject = copy_in(state.family.root.run).digest
     counts = record.ending == Status.SUCCESS
     if counts and readings.rests_on_another_subject(state, record, subject):
-        _go_back(state, [record], [(state, record)])
+        _go_back(state, [record], [record])
 
 
 def _beside(state: RunState, editor: NodeRecord) -> Iterator[NodeRecord]:
@@ -49,22 +48,20 @@ def _beside(state: RunState, editor: NodeRecord) -> Iterator[NodeRecord]:
             yield each
 
 
-def _look_into(state: RunState, holder: NodeRecord, subject: str) -> None:
+def _look_at(root: RunState, node: NodeRecord, subject: str) -> None:
     stale = []
-    for run, each in state.family.within(state, [holder], past_turns=False):
-        if readings.rests_on_another_subject(run, each, subject):
-            stale.append((run, each))
-        elif each.has_started and not each.done and readings.are_worth_noting(run, each):
+    for each in root.items_of(node) if node.is_whole else [node]:
+        if readings.rests_on_another_subject(root, each, subject):
+            stale.append(each)
+        elif each.has_started and not each.done and readings.are_worth_noting(root, each):
             each.is_overtaken = True
-            run.save(each)
+            root.save(each)
     if stale:
-        _go_back(state, rewind.at_or_below(state, [holder.name]), stale)
+        _go_back(root, rewind.at_or_below(root, [node.name]), stale)
 
 
-def _go_back(state: RunState, reopened: list[NodeRecord], stale: list[Place]) -> None:
+def _go_back(root: RunState, reopened: list[NodeRecord], stale: list[NodeRecord]) -> None:
     """Those with ``redo: true`` are called again. The others are found outdated in their turn."""
-    root = state.family.root
-    rewinding.follow(Plan(reopened=[(state, reopened)]), root)
-    for run, step in stale:
-        if not any(each.is_stopping for each in run.lineage()):
-            rewinding.force(run, [step], Change.UPSTREAM_ANEW)
+    rewinding.follow(Plan(reopened=[(root, reopened)]), root)
+    if not root.is_stopping:
+        rewinding.force(root, stale, Change.UPSTREAM_ANEW)

@@ -21,6 +21,7 @@ from workflows.graph.values import same
 from workflows.models import Approver, NodeRecord, Run, Wait
 from workflows.models.approvals import Role
 from workflows.models.history import HistoryKind
+from workflows.models.nodes import node_of
 from workflows.models.waits import WaitQuerySet
 from workflows.notifications import happenings
 from workflows.notifications.happenings import Happening
@@ -39,10 +40,7 @@ def ask(state: RunState, record: NodeRecord, action: AskPeople) -> None:
     node = state.graph.asking[record.node]
     roles = roles_of(node, action, [each.run for each in state.lineage()])
     roles += [(key, Role.UPSTREAM) for key in earlier_people(state, record, node)]
-    is_task, initial = isinstance(node, Task), action.initial
-    if is_task:
-        readings.note_expressions(state, record)
-        initial = {**(initial or {}), **_last_answers(state, record)} or None
+    is_task = isinstance(node, Task)
     added = _added_before(state, record) if node.allow_add_approver else {}
     wait = open_wait(
         state,
@@ -50,7 +48,7 @@ def ask(state: RunState, record: NodeRecord, action: AskPeople) -> None:
         Wait.Kind.TASK if is_task else Wait.Kind.APPROVAL,
         description=action.description,
         item=state.item(record),
-        initial=initial,
+        initial=action.initial,
         escalate_to=action.escalate_to or None,
         deadline=action.deadline,
         due_at=action.due_at,
@@ -67,6 +65,9 @@ def ask(state: RunState, record: NodeRecord, action: AskPeople) -> None:
     if naming.remember_bars(state.family.root.run, action.namesakes):
         state.changes.save_columns(state.family.root.run, "names")
     voters = request.still_to_vote(state.family.directory)
+    if is_task:
+        readings.note_expressions(state, record)
+        wait.initial = {**_last_answers(state, record, voters), **(action.initial or {})} or None
     wait.quorum = quorum_of(action, request.regular(voters))
     _count(state, request, voters)
     state.track(wait)
@@ -110,6 +111,8 @@ def chase(state: RunState, wait: Wait) -> None:
         wait.escalate_at = None
         _end_claim(state, wait)
         _add(state, request, [(Principal(each), Role.APPROVER) for each in wait.escalate_to or ()])
+        for key in {person.key for person in asked}.intersection(wait.escalate_to or ()):
+            request.amend_added(key, is_guest=False)
         voters = request.still_to_vote(state.family.directory)
         known = {person.key for person in asked}
         new = [person for person in voters if person.key not in known]
@@ -140,17 +143,34 @@ def _end_claim(state: RunState, wait: Wait) -> None:
         state.changes.release(state.run, wait)
 
 
-def _last_answers(state: RunState, task: NodeRecord) -> dict[str, Any]:
+def _last_answers(state: RunState, task: NodeRecord, asked: list[Person]) -> dict[str, Any]:
+    """Only if whoever gave them is asked again. They are no business of an outsider's."""
     if not task.generation:  # it has not been done before
         return {}
     done = _waits_of(task).filter(status=Wait.Status.COMPLETED).last()
-    return done.result["data"] if done and same(done.item, state.item(task)) else {}
+    if done is None or not same(done.item, state.item(task)):
+        return {}
+    is_asked = done.decisions.get().voter in {person.key for person in asked}
+    return done.result["data"] if is_asked else {}
 
 
 def _added_before(state: RunState, record: NodeRecord) -> dict[str, str]:
-    """By key, the names of those whose yes the node's last request needed too."""
-    last = state.changes.last_wait(record) or _waits_of(record).last()
-    return {key: entry["name"] for key, entry in (last.added or {}).items()} if last else {}
+    """By key, the names of those whose yes was needed too: here, or for this item elsewhere."""
+    earlier = [state.changes.last_wait(record) or _waits_of(record).last()]
+    if record.index is not None:
+        item = state.item(record)
+        earlier += [each for each in _with_additions(state, record.node) if same(each.item, item)]
+    additions = (wait.added for wait in earlier if wait and wait.added)
+    return {key: entry["name"] for added in additions for key, entry in added.items()}
+
+
+def _with_additions(state: RunState, node: str) -> list[Wait]:
+    """The requests of a for_each that somebody was added to. They are read once a transaction."""
+    known = state.family.additions
+    if (state, node) not in known:
+        waits = Wait.objects.filter(run_id=state.run.id, added__isnull=False)
+        known[state, node] = [wait for wait in waits if node_of(wait.node) == node]
+    return known[state, node]
 
 
 def _waits_of(record: NodeRecord) -> WaitQuerySet:
