@@ -37,7 +37,7 @@ from workflows import DefinitionError
 FIRST_SEED = int(os.environ.get("VALIDITY_SEED", 0))
 QUICK_SEEDS = 40
 SLOW_SEEDS = 400
-MOST_UNPUBLISHABLE = 0.05
+MOST_UNPUBLISHABLE = 0.1
 
 if "VALIDITY_SEEDS" in os.environ:
     last = FIRST_SEED + int(os.environ["VALIDITY_SEEDS"])

@@ -79,8 +79,20 @@ class Votes:
             self._check_approval(snapshot, path)
         elif node["type"] == "workflow":
             children = snapshot.parts(path)
-            for child in children[-1:] if "repeat_until" in node else children:
-                self._check_child(snapshot, child.path)
+            for child in children:
+                is_earlier_turn = "repeat_until" in node and child is not children[-1]
+                if not is_earlier_turn or self._is_a_level(snapshot, child.path):
+                    self._check_child(snapshot, child.path)
+
+    def _is_a_level(self, snapshot, turn):
+        """Whether a turn has nothing but approvals to decide it, and they all passed."""
+        nodes = self.family.document(turn)["nodes"]
+        deciding = [name for name in nodes if nodes[name]["type"] in ("approval", "workflow")]
+        return bool(deciding) and all(
+            nodes[name]["type"] == "approval"
+            and snapshot.progress((*turn, name))["status"] in ("success", "waived")
+            for name in deciding
+        )
 
     def _check_child(self, snapshot, run_path):
         self._check_input(snapshot, run_path)
