@@ -103,6 +103,44 @@ def test_every_level_of_a_chain_is_asked_again(cause, when, max_, fin):
     assert status(run) == "success"
 
 
+@pytest.mark.parametrize(("answer", "ending"), [("approve", "success"), ("reject", "rejected")])
+def test_a_chain_that_is_changed_midway_starts_from_its_first_level(answer, ending, max_):
+    counting({"ask": approval()}, redo=False)
+    loop = child(input=COUNTING, repeat_until="result.count == 2")
+    run = submit(Claim.objects.create(amount=1), {"loop": loop})
+    say_yes(max_)
+
+    edit(2)
+
+    assert inbox(max_).get().run.parent_node == "loop[0]"
+    getattr(workflows, answer)(inbox(max_).get(), user=max_)
+    drain()
+    if answer == "approve":
+        assert inbox(max_).get().run.parent_node == "loop[1]"
+        say_yes(max_)
+    assert status(run) == ending
+
+
+def test_a_level_counts_if_a_deputy_signed_it(max_, fin):
+    lead = approval(timeout="1h", tolerate="timed_out")
+    counting({"lead": lead, "deputy": approval("user:fin", after="lead:timed_out")}, redo=False)
+    loop = child(input=COUNTING, repeat_until="result.count == 2")
+    submit(Claim.objects.create(amount=1), {"loop": loop})
+    advance("1h")
+    say_yes(fin)
+    edit(2)
+    assert inbox(max_).get().run.parent_node == "loop[0]"
+
+
+def test_a_level_counts_if_its_sub_workflow_was_waived(max_):
+    define({"ask": approval()}, "sign")
+    counting({"sign": child("sign", when="input.amount > 1")}, redo=False)
+    loop = child(input={**COUNTING, "amount": "subject.amount"}, repeat_until="result.count == 2")
+    submit(Claim.objects.create(amount=1), {"loop": loop, "end": event(after="loop")})
+    edit(2)
+    assert inbox(max_).get().run.parent.parent_node == "loop[0]"
+
+
 def test_a_retry_does_again_the_turns_that_were_undone_and_asks_nobody_twice(max_):
     log = []
     work = step(named(lambda ctx: log.append(ctx.input["n"])), after="ask")

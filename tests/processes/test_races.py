@@ -363,3 +363,26 @@ def test_contenders_that_need_as_much_of_a_yes_need_no_named_winner(nodes):
         {"a": approval(), "first": race("a", "b"), "pay": step(after="first"), **nodes}
     )
     assert version.number == 1
+
+
+def test_a_notice_does_not_rescue_a_race_that_everybody_rejected(max_):
+    ask = approval(tolerate="rejected")
+    notices = {f"tell {name}": step(after=f"{name}:rejected") for name in "ab"}
+    run = begin({"a": ask, "b": ask, "first": race("a", "b"), **notices})
+    for name in "ab":
+        reject(run, name, max_)
+    assert status(run) == "rejected"
+
+
+def test_a_lane_can_be_retried_while_its_race_is_open():
+    run = begin(ordering(risk=step(in_turn(Fail("Down"), None)), order=step(after="risk")))
+    retry(run, "risk")
+    assert (status(run), statuses(run)["pay"]) == ("success", "success")
+
+
+def test_the_time_to_object_begins_again_for_other_values(max_):
+    nodes = {**against_the_clock(), "tell": event(after="first:clock")}
+    run = submit(Claim.objects.create(amount=1), nodes)
+    advance("4h")
+    edit(10_000)
+    assert (asked(max_), statuses(run)["clock"]) == (["ask"], "paused")

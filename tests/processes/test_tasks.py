@@ -5,6 +5,7 @@ from django.core import mail
 
 import workflows
 from tests.engine.rewinds.support import (
+    adding,
     asked,
     edit,
     go_round,
@@ -20,9 +21,11 @@ from tests.support.runs import (
     approval,
     begin,
     complete,
+    event,
     node,
     person,
     reason,
+    send,
     status,
     statuses,
     step,
@@ -34,6 +37,7 @@ from workflows import (
     Fail,
     InvalidInput,
     NotAllowed,
+    inbox,
 )
 from workflows.testing import advance
 
@@ -189,3 +193,17 @@ def test_a_comment_keeps_what_was_typed(cleo):
     posted = {"action": "comment", "comment": "One moment", "field-iban": "DE1"}
     page = visitor(cleo).post(account_path(wait(run, "work")), posted).content.decode()
     assert ('value="DE1"' in page, page.count("One moment")) == (True, 1)
+
+
+@pytest.mark.parametrize("is_completed", [False, True])
+def test_it_is_asked_for_again_when_a_step_beside_it_edits_the_subject(is_completed, cleo):
+    run = submit(Claim.objects.create(amount=100), {
+        "rate": task(title="Rate {subject.amount}", redo=True),
+        "pay": event("pay", after="rate"),
+        "go": event(),
+        "add": step(adding(9900), after="go", redo=False),
+    })  # fmt: skip
+    if is_completed:
+        complete(run, "rate", cleo)
+    send(run)
+    assert inbox(cleo).get().title == "Rate 10000.00"

@@ -85,14 +85,10 @@ class Votes:
                     self._check_child(snapshot, child.path)
 
     def _is_a_level(self, snapshot, turn):
-        """Whether a turn has nothing but approvals to decide it, and they all passed."""
+        """Whether one of a turn's own approvals has said yes."""
         nodes = self.family.document(turn)["nodes"]
-        deciding = [name for name in nodes if nodes[name]["type"] in ("approval", "workflow")]
-        return bool(deciding) and all(
-            nodes[name]["type"] == "approval"
-            and snapshot.progress((*turn, name))["status"] in ("success", "waived")
-            for name in deciding
-        )
+        approvals = [name for name in nodes if nodes[name]["type"] == "approval"]
+        return any(snapshot.progress((*turn, name))["status"] == "success" for name in approvals)
 
     def _check_child(self, snapshot, run_path):
         self._check_input(snapshot, run_path)

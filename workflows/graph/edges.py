@@ -174,13 +174,14 @@ def counts_against(graph: Graph, name: str, status: str) -> bool:
 
 
 def setbacks(graph: Graph, race: str, ending: Callable[[str], Ending | None]) -> dict[str, Ending]:
-    """The members of a race that have ended badly, with no way on."""
-    endings = {name: ending(name) for name in sorted(graph.members[race])}
-    return {
-        name: each
-        for name, each in endings.items()
-        if each and each.status in BAD_ENDINGS and not graph.goes_on_from(name, each.status)
-    }
+    """The members of a race that have ended badly, and whose lane does not go on from that."""
+    members, found = graph.members[race], {}
+    for name in sorted(members):
+        if (each := ending(name)) and each.status in BAD_ENDINGS:
+            ways_on = (edge.child for edge in graph.edges_out[name] if edge.outcome == each.status)
+            if each.status not in graph.nodes[name].tolerate or members.keys().isdisjoint(ways_on):
+                found[name] = each
+    return found
 
 
 def worst(statuses: Iterable[str]) -> Status:

@@ -173,11 +173,6 @@ class Graph:
         return {name: node for name, node in self.nodes.items() if isinstance(node, Child)}
 
     @cached_property
-    def deciding(self) -> list[str]:
-        """The nodes that decide what runs below them, or that can be waived."""
-        return [name for name, node in self.nodes.items() if node.decides or node.when]
-
-    @cached_property
     def approvals(self) -> dict[str, Approval]:
         return {name: node for name, node in self.nodes.items() if isinstance(node, Approval)}
 

@@ -14,6 +14,7 @@ from tests.engine.rewinds.support import (
     named,
     retry,
     say_yes,
+    set_result,
     submit,
 )
 from tests.site.models import Claim
@@ -24,6 +25,7 @@ from tests.support.runs import (
     child,
     define,
     event,
+    node,
     reason,
     send,
     status,
@@ -233,4 +235,59 @@ def test_if_it_cannot_be_called_again_it_is_outdated(db):
     assert '"gross" cannot be called again, but it rests on the subject' in reason(run)
     workflows.set_result(run, "gross", "low")
     drain()
+    assert status(run) == "success"
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"when": "subject.amount <= 500"},
+        {"key": "subject.amount"},
+    ],
+)
+def test_an_option_that_read_the_subject_beside_an_edit_is_read_again(option, db):
+    run = submit(Claim.objects.create(amount=100), {
+        "small": event("small", **option),
+        "pay": step(after="small:success"),
+        "go": event(),
+        "add": step(adding(9900), after="go", redo=False),
+    })  # fmt: skip
+    [old] = run.waits.filter(node="small")
+    send(run)
+    old.refresh_from_db()
+    assert (old.is_open, node(run, "pay")["attempts"]) == (False, 0)
+
+
+def test_so_is_a_list(max_):
+    run = submit(Claim.objects.create(amount=100), {
+        "risk": step(named(lambda ctx: ctx.item > 500), for_each="[subject.amount]", redo=True),
+        "review": approval(after="risk", when="any(results.risk)"),
+        "go": event(),
+        "add": step(adding(9900), after="go", redo=False),
+    })  # fmt: skip
+    send(run)
+    assert asked(max_) == ["review"]
+
+
+def test_an_operators_answer_reaches_the_steps_that_used_the_old_one(db):
+    run = submit(Claim.objects.create(amount=100), {
+        "lookup": judging(),
+        "risk": step(named(lambda ctx: ctx.results["lookup"]), after="lookup", redo=True),
+        "go": event(),
+        "add": step(adding(9900), after="go", redo=False),
+    })  # fmt: skip
+    send(run)
+    set_result(run, "lookup", "high")
+    assert (status(run), node(run, "risk")["result"]) == ("success", "high")
+
+
+@pytest.mark.parametrize("first", [judging, lambda **options: step(adding(5), **options)])
+def test_a_step_is_not_outdated_by_an_edit_that_was_put_after_it(first, db):
+    run = submit(Claim.objects.create(amount=100), {
+        "reserve": step(compensate="ok", redo=True),
+        "first": first(after="reserve"),
+        "discount": step(adding(-10), after="first"),
+        "pay": step(in_turn(Fail("Down"), None), after="discount"),
+    })  # fmt: skip
+    retry(run, "pay")
     assert status(run) == "success"

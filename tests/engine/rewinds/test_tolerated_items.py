@@ -3,7 +3,7 @@
 import pytest
 
 from tests.engine.rewinds.support import asked, in_turn, named, retry, say_yes, set_result
-from tests.support.runs import approval, begin, child, define, node, status, step
+from tests.support.runs import approval, begin, child, define, node, status, statuses, step, wait
 from workflows import Fail, Pause, inbox, reject
 from workflows.testing import advance, drain
 
@@ -124,3 +124,19 @@ def test_or_if_their_node_was_skipped_in_between(bank):
     retry(run, "open")
 
     assert (status(run), bank["paid"]) == ("success", [1, 2])
+
+
+@pytest.mark.parametrize(("second", "again"), [(100, []), (10_000, ["review[0]"])])
+def test_a_yes_beside_a_rejection_is_asked_for_again_on_a_new_basis(second, again, max_):
+    run = begin({
+        "quote": step(in_turn(100, second), compensate="ok", redo=True),
+        "review": approval(after="quote", for_each="[1, 2]", max_parallel=1, tolerate="rejected"),
+        "pay": step(in_turn(Fail("Down"), None), merge=["review", "review:rejected"]),
+    })  # fmt: skip
+    say_yes(max_)
+    reject(wait(run, "review[1]"), user=max_)
+    drain()
+    retry(run, "pay")
+    assert asked(max_) == again
+    say_yes(*[max_] * len(again))
+    assert (status(run), statuses(run)["review"]) == ("success", "rejected")

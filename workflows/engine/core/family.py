@@ -11,7 +11,7 @@ from workflows.authoring.subjects import Copy
 from workflows.db import queries
 from workflows.engine.core.state import Place, RunState
 from workflows.engine.core.unit_of_work import UnitOfWork
-from workflows.graph.statuses import BAD_ENDINGS
+from workflows.graph.statuses import BAD_ENDINGS, Status
 from workflows.models import NodeRecord, Run, Wait
 from workflows.people.directory import Directory
 
@@ -97,10 +97,13 @@ class Family:
         return turns[first:]
 
     def _has_passed(self, state: RunState, turn: NodeRecord) -> bool:
-        """Whether it holds approvals, and none of them was refused."""
-        within = self.within(state, [turn])
-        endings = {each.ending for run, each in within if each.node in run.graph.approvals}
-        return bool(endings) and endings.isdisjoint(BAD_ENDINGS)
+        """Whether it holds a yes, or has got by an approval without anybody's refusal."""
+        endings = {
+            each.ending
+            for run, each in self.within(state, [turn])
+            if each.node in run.graph.approvals or _is_a_child_that_never_ran(run, each)
+        }
+        return Status.SUCCESS in endings or (bool(endings) and endings.isdisjoint(BAD_ENDINGS))
 
     def live_within(self, links: Iterable[NodeRecord]) -> list[RunState]:
         """The child runs of these links, and their live descendants, outermost first."""
@@ -140,3 +143,7 @@ class Family:
                 self.add(run, self.members[run.parent_id])
         for run, records, waits in found:
             self.members[run.id].absorb(run, records, waits)
+
+
+def _is_a_child_that_never_ran(state: RunState, record: NodeRecord) -> bool:
+    return record.node in state.graph.children and not record.has_parts

@@ -42,9 +42,17 @@ def rests_on_another_subject(state: RunState, record: NodeRecord, subject: str) 
     return is_used and not state.is_undone(record) and record.result is not None
 
 
+def follow_edit(state: RunState, record: NodeRecord, before: str, after: str) -> None:
+    """For a step above an editor. It is not outdated, since the author put the edit after it."""
+    for name in (SUBJECT, EDITED):
+        if record.readings and record.readings.get(name) == before:
+            record.readings = {**record.readings, name: after}
+            state.save(record)
+
+
 def note_expressions(state: RunState, task: NodeRecord) -> None:
     """What a person is told to do comes from their task's expressions, and the run's values."""
-    if _may_be_left_standing(state, task) and are_worth_noting(state, task):
+    if are_worth_noting(state, task):
         names = {INPUT, *([SUBJECT] if state.family.root.run.subject_type else [])}
         for _place, source in expressions_of(state.node(task)):
             read = expressions.readings(source)

@@ -18,6 +18,7 @@ from workflows.graph import limits
 from workflows.graph.edges import counts_against
 from workflows.graph.schema import Change
 from workflows.graph.statuses import BAD_ENDINGS, BROKEN, LIVE, Status
+from workflows.graph.validation.references import resting_on_values
 from workflows.models import NodeRecord, Run, Wait
 from workflows.models.nodes import Mark
 from workflows.models.runs import Stage
@@ -247,7 +248,7 @@ def why_no_repair(state: RunState, record: NodeRecord) -> str | None:
     whole = state.records[record.node]
     if whole.ending == Status.REJECTED or record.was_called_off:
         return _("A run that was rejected or cancelled cannot be reopened.")
-    if whole.ending not in LIVE and _is_tolerated(state, whole):
+    if whole.ending not in LIVE and _is_tolerated(state, whole, is_named=True):
         return _("This ending is tolerated, and the run has gone on from it.")
     if run.has_ended:
         return None
@@ -264,8 +265,10 @@ def why_no_repair(state: RunState, record: NodeRecord) -> str | None:
     return None
 
 
-def _is_tolerated(state: RunState, whole: NodeRecord) -> bool:
+def _is_tolerated(state: RunState, whole: NodeRecord, *, is_named: bool) -> bool:
     if counts_against(state.graph, whole.name, whole.ending):
+        return False
+    if is_named and races.is_in_the_running(state, whole):
         return False
     if state.graph.goes_on_from(whole.name, whole.ending):
         return True
@@ -341,10 +344,10 @@ def _retried(state: RunState, named: Container[str], *, by_hand: bool) -> Marks:
     """The bad endings that a repair takes back: those of the ``named`` nodes, and some others."""
     marks: Marks = []
     for whole in state.nodes():
-        ending = whole.ending
-        if (ending in BAD_ENDINGS and _is_tolerated(state, whole)) or ending == Status.REJECTED:
+        ending, is_named, before = whole.ending, whole.name in named, len(marks)
+        stands = ending in BROKEN and _is_tolerated(state, whole, is_named=is_named)
+        if stands or ending == Status.REJECTED:
             continue
-        is_named, before = whole.name in named, len(marks)
         for record in state.items_of(whole) if whole.is_whole else [whole]:
             marks += _retried_part(state, record, is_named=is_named, by_hand=by_hand)
         if whole.is_whole and (len(marks) > before or (is_named and ending in BROKEN)):
@@ -374,15 +377,14 @@ def _retried_part(state: RunState, record: NodeRecord, *, is_named: bool, by_han
 
 
 def _other_decisions(state: RunState, own: NodeRecord) -> list[NodeRecord]:
-    """The approvals, choices and waivers that the author did not put before this record."""
+    """What was decided on the old values, and that the author did not put before this record."""
     if not own.node:
         return []  # on_end comes after everything
     graph = state.graph
     others = [
         name
-        for name in graph.deciding
+        for name in resting_on_values(graph)
         if name != own.node and name in state.records and not graph.is_upstream(name, of=own.node)
-        if graph.nodes[name].decides or state.records[name].status == Status.WAIVED
     ]
     items = state.items_of(state.records[own.node]) if own.child_id else []
     return [*(at_or_below(state, others) if others else ()), *(i for i in items if i is not own)]

@@ -32,6 +32,8 @@ def take_up(
     owed = set() if state.node(whole).keeps_going else _owed(state, earlier)
     if is_asked_again:
         owed |= {item.name for item in earlier if item.status == Status.SUCCESS}
+    if changed and _is_cut_short(state, whole):
+        owed |= yeses_in(state, whole)
     is_given_up = bool(_untolerated(state, whole))
     for item in earlier:
         _note_if_owed(state, item, item.name in owed)
@@ -68,6 +70,13 @@ def has_items_to_redo(state: RunState, whole: NodeRecord) -> bool:
     if state.node(whole).keeps_going:
         return len(items) < len(whole.items) or not all(_is_settled(state, i) for i in items)
     return bool(_owed(state, items))
+
+
+def yeses_in(state: RunState, whole: NodeRecord) -> set[str]:
+    """Of an approval that tolerates a rejection: the items whose yes is in its result too."""
+    if whole.name not in state.graph.approvals or Status.REJECTED not in state.node(whole).tolerate:
+        return set()
+    return {item.name for item in state.items_of(whole) if _last_ending(item) == Status.SUCCESS}
 
 
 def next_to_start(state: RunState, whole: NodeRecord) -> NodeRecord | None:

@@ -1,7 +1,7 @@
 """A sub-workflow with ``repeat_until``. Each turn is an item, with a child run of its own.
 
 A rewind goes back over the latest turn. It reaches an earlier one whose work has been undone, or
-whose approvals all passed: they may be levels of a chain, on which what follows rests.
+that holds a yes: it may be one level of a chain, on which what follows rests.
 """
 
 from django.utils.translation import gettext as _
@@ -35,21 +35,27 @@ def take_up(state: RunState, whole: NodeRecord, wave: int | None, *, changed: bo
 
 def next_to_start(state: RunState, whole: NodeRecord) -> NodeRecord | None:
     turn = _present_turn(state, whole)
-    return turn if turn.is_undecided and not state.open_items[whole.name] else None
+    return turn if turn.is_undecided else None
 
 
 def conclude(state: RunState, whole: NodeRecord) -> None:
     """Once a turn has ended: end the loop, or go on to the next."""
-    if state.open_items[whole.name]:
-        return
     turn = _present_turn(state, whole)
-    if turn.has_ended and not whole.is_undecided:
-        if turn.status == Status.SUCCESS:
-            _go_on(state, whole, turn)
-        elif turn.status in BAD_ENDINGS:
-            transitions.end(state, whole, turn.status, turn.error and f"{turn.name}: {turn.error}")
-    if not (whole.has_ended or transitions.is_wanted(state, whole)):
+    # After a rewind, a later turn may be open too. It is held until the loop gets there.
+    still_open = state.open_items[whole.name]
+    if turn.status == Status.SUCCESS and not whole.is_undecided:
+        _go_on(state, whole, turn)
+    elif turn.status in BAD_ENDINGS and not whole.is_undecided:
+        _end_badly(state, whole, turn.status, turn.error and f"{turn.name}: {turn.error}")
+    if not (whole.has_ended or still_open or transitions.is_wanted(state, whole)):
         transitions.end(state, whole, Status.CANCELLED)
+
+
+def _end_badly(state: RunState, whole: NodeRecord, status: str, error: str | None) -> None:
+    for later in list(state.open_items[whole.name].values()):
+        transitions.interrupt(state, later)
+    if not state.open_items[whole.name]:
+        transitions.end(state, whole, status, error)
 
 
 def _go_on(state: RunState, whole: NodeRecord, turn: NodeRecord) -> None:
@@ -58,13 +64,13 @@ def _go_on(state: RunState, whole: NodeRecord, turn: NodeRecord) -> None:
     try:
         is_over = expressions.holds(str(node.repeat_until), variables)
     except expressions.ExpressionError as error:
-        transitions.end(state, whole, Status.FAILED, str(error))
+        _end_badly(state, whole, Status.FAILED, str(error))
         return
     if is_over:
         _finish(state, whole, count)
     elif count >= node.max_repeats:
         message = _("`repeat_until` was still false after %d turns, which is `max_repeats`.")
-        transitions.end(state, whole, Status.FAILED, message % count)
+        _end_badly(state, whole, Status.FAILED, message % count)
     else:
         whole.turn = count
         if count == len(whole.items):

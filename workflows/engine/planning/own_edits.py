@@ -21,11 +21,15 @@ def adopt(state: RunState, record: NodeRecord, edit: dict[str, Any]) -> None:
     if not Copy(**edit["before"]).matches(copy_in(root.run)):
         subject_changes.compare(family)
         return
-    after = Copy(**edit["after"])
+    before, after = copy_in(root.run).digest, Copy(**edit["after"])
     rewinding.follow(rewind.plan(state, StepEdit(record)), root)
     *_inner, (_root, outermost) = state.path(record)
     for other in _beside(root, outermost) if outermost.node else ():
         _look_at(root, other, after.digest)
+    for earlier in root.nodes() if outermost.node else ():
+        if root.graph.is_upstream(earlier.name, of=outermost.node):
+            for each in root.items_of(earlier) if earlier.is_whole else [earlier]:
+                readings.follow_edit(root, each, before, after.digest)
     changes = values.replace(root, root.run.input, after)
     root.log(HistoryKind.SUBJECT_UPDATED, outermost, data={"changes": changes})
 

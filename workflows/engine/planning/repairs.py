@@ -9,6 +9,8 @@ from workflows.engine.core.rewind import Repair
 from workflows.engine.core.stages import Move
 from workflows.engine.core.state import RunState
 from workflows.engine.planning import actions, rewinding, subject_changes
+from workflows.graph.schema import Change
+from workflows.graph.values import same
 from workflows.models import NodeRecord
 from workflows.models.nodes import Mark
 
@@ -58,6 +60,8 @@ def _vouch(state: RunState, record: NodeRecord, answer: Vouch) -> None:
     readings.vouch(state, record)
     state.save(record)
     if answer.happened:
+        if not same(answer.result, record.result):
+            rewinding.force_below(state, record, Change.UPSTREAM_ANEW)
         transitions.succeed(state, record, answer.result, record.outcome)
 
 

@@ -81,9 +81,10 @@ def start_items(state: RunState, whole: NodeRecord) -> bool:
     """Give a for_each's items their turns, as far as ``max_parallel`` leaves room."""
     if not transitions.is_wanted(state, whole):
         return True
-    reopened = list(state.reopened_items[whole.name].values())
+    is_loop = state.node(whole).is_loop  # whose turns are taken one at a time
+    reopened = [] if is_loop else list(state.reopened_items[whole.name].values())
     taken = [gate.may_move(state) and take(state, item, whole.wave) for item in reopened]
-    next_to_start = (loops if state.node(whole).is_loop else for_each).next_to_start
+    next_to_start = (loops if is_loop else for_each).next_to_start
     while all(taken) and (item := next_to_start(state, whole)):
         if not state.family.items_to_start:
             state.look_again(state.now)
@@ -131,7 +132,7 @@ def _has_other_input(state: RunState, record: NodeRecord) -> bool:
 def _is_a_rejection(state: RunState, record: NodeRecord, standing: str) -> bool:
     """Only a new round or a send-back takes one back. Some nodes just sum up their parts."""
     sums_up = record.name in state.graph.races or (
-        record.is_whole and state.node(record).keeps_going
+        record.is_whole and (state.node(record).keeps_going or for_each.yeses_in(state, record))
     )
     return record.was_called_off or (standing == Status.REJECTED and not sums_up)
 
@@ -169,6 +170,8 @@ def _still_holds(state: RunState, record: NodeRecord, standing: str, action: Act
     if _has_been_replaced(state, record):
         return True
     if standing == Status.WAIVED or isinstance(action, ForEach | Repeat):
+        return False
+    if races.is_a_window(state, record):
         return False
     return nodes.behaviour_of(state.node(record)).stands(record, action)
 

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from functools import lru_cache
 
 from workflows.exceptions import Problem
 from workflows.graph import expressions, limits
@@ -63,6 +64,21 @@ def expressions_of(node: Node) -> Iterator[tuple[tuple[str, ...], str]]:
             for option, people in node.people.items():
                 sources = (each.value for each in people if each.kind == Kind.EXPRESSION)
                 yield from (((option,), source) for source in sources)
+
+
+@lru_cache(maxsize=128)
+def resting_on_values(graph: Graph) -> list[str]:
+    """The nodes that decide, that show people the values, or whose options read the subject."""
+
+    def reads_subject(node: Node) -> bool:
+        sources = (source for place, source in expressions_of(node) if place != ("title",))
+        return any("subject" in dict(expressions.readings(source)) for source in sources)
+
+    return [
+        name
+        for name, node in graph.nodes.items()
+        if node.decides or node.asks_people or reads_subject(node)
+    ]
 
 
 def _faults(
