@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -15,14 +14,12 @@ from workflows.engine.core.state import RunState, earliest
 from workflows.engine.nodes.behaviour import AskPeople
 from workflows.engine.planning import subject_changes
 from workflows.engine.planning.bars import earlier_people
+from workflows.engine.planning.earlier_requests import added_before, last_answers
 from workflows.engine.planning.waits import open_wait
 from workflows.graph.schema import Asking, Task
-from workflows.graph.values import same
 from workflows.models import Approver, NodeRecord, Run, Wait
 from workflows.models.approvals import Role
 from workflows.models.history import HistoryKind
-from workflows.models.nodes import node_of
-from workflows.models.waits import WaitQuerySet
 from workflows.notifications import happenings
 from workflows.notifications.happenings import Happening
 from workflows.people import naming, permissions, persons
@@ -41,7 +38,7 @@ def ask(state: RunState, record: NodeRecord, action: AskPeople) -> None:
     roles = roles_of(node, action, [each.run for each in state.lineage()])
     roles += [(key, Role.UPSTREAM) for key in earlier_people(state, record, node)]
     is_task = isinstance(node, Task)
-    added = _added_before(state, record) if node.allow_add_approver else {}
+    added = added_before(state, record) if node.allow_add_approver else {}
     wait = open_wait(
         state,
         record,
@@ -67,7 +64,7 @@ def ask(state: RunState, record: NodeRecord, action: AskPeople) -> None:
     voters = request.still_to_vote(state.family.directory)
     if is_task:
         readings.note_expressions(state, record)
-        wait.initial = {**_last_answers(state, record, voters), **(action.initial or {})} or None
+        wait.initial = {**last_answers(state, record, voters), **(action.initial or {})} or None
     wait.quorum = quorum_of(action, request.regular(voters))
     _count(state, request, voters)
     state.track(wait)
@@ -141,40 +138,6 @@ def _check_claim(state: RunState, request: Request) -> None:
 def _end_claim(state: RunState, wait: Wait) -> None:
     if wait.claimed_by:
         state.changes.release(state.run, wait)
-
-
-def _last_answers(state: RunState, task: NodeRecord, asked: list[Person]) -> dict[str, Any]:
-    """Only if whoever gave them is asked again. They are no business of an outsider's."""
-    if not task.generation:  # it has not been done before
-        return {}
-    done = _waits_of(task).filter(status=Wait.Status.COMPLETED).last()
-    if done is None or not same(done.item, state.item(task)):
-        return {}
-    is_asked = done.decisions.get().voter in {person.key for person in asked}
-    return done.result["data"] if is_asked else {}
-
-
-def _added_before(state: RunState, record: NodeRecord) -> dict[str, str]:
-    """By key, the names of those whose yes was needed too: here, or for this item elsewhere."""
-    earlier = [state.changes.last_wait(record) or _waits_of(record).last()]
-    if record.index is not None:
-        item = state.item(record)
-        earlier += [each for each in _with_additions(state, record.node) if same(each.item, item)]
-    additions = (wait.added for wait in earlier if wait and wait.added)
-    return {key: entry["name"] for added in additions for key, entry in added.items()}
-
-
-def _with_additions(state: RunState, node: str) -> list[Wait]:
-    """The requests of a for_each that somebody was added to. They are read once a transaction."""
-    known = state.family.additions
-    if (state, node) not in known:
-        waits = Wait.objects.filter(run_id=state.run.id, added__isnull=False)
-        known[state, node] = [wait for wait in waits if node_of(wait.node) == node]
-    return known[state, node]
-
-
-def _waits_of(record: NodeRecord) -> WaitQuerySet:
-    return Wait.objects.filter(run_id=record.run_id, node=record.name).order_by("opened_at")
 
 
 def _add(state: RunState, request: Request, roles: Roles) -> None:
