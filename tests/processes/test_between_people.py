@@ -17,6 +17,7 @@ from tests.support.runs import (
     approval,
     approve,
     begin,
+    child,
     complete,
     define,
     node,
@@ -324,3 +325,17 @@ def test_repeating_an_old_vote_bars_nobody_from_a_new_round(max_):
     go_round(run, lea)
     workflows.approve(old, user=max_)
     assert asked(max_) == ["ask[0]", "ask[1]"]
+
+
+def test_going_back_reopens_a_rejection_within_a_sub_workflow(max_, fin):
+    no = step(after="ask:rejected", redo=False)
+    define({"ask": approval(tolerate="rejected"), "no": no}, "inner")
+    run = begin({
+        "quote": step(redo=True),
+        "check": child(after="quote"),
+        "last": approval("user:fin", after="check", send_back_to="quote"),
+    })  # fmt: skip
+    workflows.reject(inbox(max_).get(), user=max_)
+    drain()
+    go_back(run, "last", fin)
+    assert (asked(max_), asked(fin)) == (["ask"], [])

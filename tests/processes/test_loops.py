@@ -121,6 +121,22 @@ def test_a_chain_that_is_changed_midway_starts_from_its_first_level(answer, endi
     assert status(run) == ending
 
 
+@pytest.mark.parametrize(("when", "turn"), [("true", "loop[1]"), ("input.n == 1", "loop[0]")])
+def test_a_rejected_draft_is_history_unless_one_of_its_yeses_is_kept(when, turn, max_, fin):
+    counting({
+        "first": approval(when=when),
+        "second": approval("user:fin", after="first", tolerate="rejected"),
+        "fix": step(after="second:rejected", redo=False),
+    }, redo=False)  # fmt: skip
+    loop = child(input=COUNTING, repeat_until="'fix' not in result")
+    submit(Claim.objects.create(amount=1), {"loop": loop})
+    say_yes(max_)
+    workflows.reject(inbox(fin).get(), user=fin)
+    drain()
+    edit(2)
+    assert inbox(max_).get().run.parent_node == turn
+
+
 def test_a_level_counts_if_a_deputy_signed_it(max_, fin):
     lead = approval(timeout="1h", tolerate="timed_out")
     counting({"lead": lead, "deputy": approval("user:fin", after="lead:timed_out")}, redo=False)

@@ -6,6 +6,7 @@ import pytest
 
 import workflows
 from tests.engine.rewinds.support import (
+    adding,
     asked,
     edit,
     in_turn,
@@ -380,9 +381,13 @@ def test_a_lane_can_be_retried_while_its_race_is_open():
     assert (status(run), statuses(run)["pay"]) == ("success", "success")
 
 
-def test_the_time_to_object_begins_again_for_other_values(max_):
-    nodes = {**against_the_clock(), "tell": event(after="first:clock")}
+@pytest.mark.parametrize("hours", ["3h", "4h"])
+@pytest.mark.parametrize("by_a_step", [False, True])
+def test_the_time_to_object_begins_again_for_other_values(by_a_step, hours, max_):
+    nodes = {**against_the_clock(), "tell": event("told", after="first:clock")}
+    nodes |= {"go": event(), "add": step(adding(9999), after="go", redo=False)}
     run = submit(Claim.objects.create(amount=1), nodes)
-    advance("4h")
-    edit(10_000)
+    advance(hours)
+    send(run) if by_a_step else edit(10_000)
+    advance("3h")
     assert (asked(max_), statuses(run)["clock"]) == (["ask"], "paused")

@@ -85,10 +85,12 @@ class Votes:
                     self._check_child(snapshot, child.path)
 
     def _is_a_level(self, snapshot, turn):
-        """Whether one of a turn's own approvals has said yes."""
+        """Whether one of a turn's own approvals has said yes, and nothing in it was rejected."""
         nodes = self.family.document(turn)["nodes"]
-        approvals = [name for name in nodes if nodes[name]["type"] == "approval"]
-        return any(snapshot.progress((*turn, name))["status"] == "success" for name in approvals)
+        asking = [name for name in nodes if nodes[name]["type"] in ("approval", "workflow")]
+        found = {(nodes[n]["type"], snapshot.progress((*turn, n))["status"]) for n in asking}
+        is_plain = all(kind == "approval" and status != "rejected" for kind, status in found)
+        return is_plain and ("approval", "success") in found
 
     def _check_child(self, snapshot, run_path):
         self._check_input(snapshot, run_path)

@@ -18,6 +18,7 @@ from workflows.graph.schema import (
     Header,
     Node,
     Race,
+    Timer,
 )
 from workflows.graph.statuses import BAD_ENDINGS, BROKEN
 from workflows.graph.values import encode
@@ -205,6 +206,13 @@ class Graph:
     @cached_property
     def contenders(self) -> set[str]:
         return {name for race in self.races.values() for name in race.between}
+
+    @cached_property
+    def windows(self) -> set[str]:
+        """The timers that race an approval. Silence about one basis says nothing about another."""
+        asking = self.approvals.keys() | self.children.keys()
+        rivals = (each for each in self.members.values() if not asking.isdisjoint(each))
+        return {name for each in rivals for name in each if isinstance(self.nodes[name], Timer)}
 
     def _members_of(self, race: Race) -> dict[str, frozenset[str]]:
         found: dict[str, frozenset[str]] = {}

@@ -291,3 +291,36 @@ def test_a_step_is_not_outdated_by_an_edit_that_was_put_after_it(first, db):
     })  # fmt: skip
     retry(run, "pay")
     assert status(run) == "success"
+
+
+@pytest.mark.parametrize("when", ["true", "subject.amount > 500"])
+@pytest.mark.parametrize("options", [{}, {"redo": False}, {"for_each": "[1]"}])
+def test_a_refunded_payment_is_not_made_again_on_a_later_steps_edit(options, when, max_):
+    paid = []
+    pay = named(lambda ctx: paid.append(ctx.subject_values["amount"]))
+    run = submit(Claim.objects.create(amount=100), {
+        "review": approval(when=when),
+        "pay": step(pay, after="review", compensate="ok", **options),
+        "book": step(adding(9000), after="pay"),
+        "ship": step(in_turn(Fail("No van"), None), after="book"),
+    })  # fmt: skip
+    say_yes(*[max_] * len(asked(max_)))
+
+    retry(run, "ship")
+
+    assert (paid, asked(max_)) == ([100], ["review"])
+    say_yes(max_)
+    assert (paid, status(run)) == ([100, 9100], "success")
+
+
+def test_nor_is_a_step_outdated_by_an_edit_beside_it_if_it_returned_nothing(db):
+    run = submit(Claim.objects.create(amount=100), {
+        "quote": step(compensate="ok", redo=True),
+        "pay": step(named(lambda ctx: ctx.subject_values and None), after="quote"),
+        "go": event(after="quote", redo=False),
+        "settle": step(adding(-100), after="go"),
+        "ship": step(in_turn(Fail("No van"), None), after=["pay", "settle"]),
+    })  # fmt: skip
+    send(run)
+    retry(run, "ship")
+    assert status(run) == "success"

@@ -9,9 +9,9 @@ from uuid import UUID
 
 from workflows.authoring.subjects import Copy
 from workflows.db import queries
+from workflows.engine.core.levels import first_level
 from workflows.engine.core.state import Place, RunState
 from workflows.engine.core.unit_of_work import UnitOfWork
-from workflows.graph.statuses import BAD_ENDINGS, Status
 from workflows.models import NodeRecord, Run, Wait
 from workflows.people.directory import Directory
 
@@ -93,17 +93,8 @@ class Family:
             return items
         self.children_of(items)  # all in one query
         turns = items[: whole.turn + 1]
-        first = next((n for n, turn in enumerate(turns) if self._has_passed(state, turn)), -1)
+        first = first_level([list(self.within(state, [turn])) for turn in turns])
         return turns[first:]
-
-    def _has_passed(self, state: RunState, turn: NodeRecord) -> bool:
-        """Whether it holds a yes, or has got by an approval without anybody's refusal."""
-        endings = {
-            each.ending
-            for run, each in self.within(state, [turn])
-            if each.node in run.graph.approvals or _is_a_child_that_never_ran(run, each)
-        }
-        return Status.SUCCESS in endings or (bool(endings) and endings.isdisjoint(BAD_ENDINGS))
 
     def live_within(self, links: Iterable[NodeRecord]) -> list[RunState]:
         """The child runs of these links, and their live descendants, outermost first."""
@@ -143,7 +134,3 @@ class Family:
                 self.add(run, self.members[run.parent_id])
         for run, records, waits in found:
             self.members[run.id].absorb(run, records, waits)
-
-
-def _is_a_child_that_never_ran(state: RunState, record: NodeRecord) -> bool:
-    return record.node in state.graph.children and not record.has_parts

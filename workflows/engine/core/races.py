@@ -2,7 +2,6 @@
 
 from workflows.engine.core.state import RunState
 from workflows.graph.edges import counts_against
-from workflows.graph.schema import Timer
 from workflows.graph.statuses import BROKEN, Status
 from workflows.models import NodeRecord
 
@@ -49,15 +48,6 @@ def is_in_the_running(state: RunState, record: NodeRecord) -> bool:
     races = state.graph.racing.get(record.name, ())
     is_open = bool(races) and not any(race in state.finished for race in races)
     return is_open and record.ending not in state.node(record).tolerate
-
-
-def is_a_window(state: RunState, record: NodeRecord) -> bool:
-    """Whether this timer has outrun an approval. That silence says nothing about another basis."""
-    graph = state.graph
-    if not (record.done and isinstance(state.node(record), Timer)):
-        return False
-    members = (name for race in graph.racing.get(record.name, ()) for name in graph.members[race])
-    return any(name in graph.approvals or name in graph.children for name in members)
 
 
 def _may_stand(record: NodeRecord, winners: list[str]) -> bool:

@@ -22,7 +22,9 @@ from workflows.models.nodes import Mark
 INPUT = ":input"
 SUBJECT = ":subject"
 EDITED = ":edited"  # the subject, as the step itself left it
+LATER = ":later"  # the subject, after the edits of other steps that do not make it outdated
 EVERYTHING = ":basis"  # for a result that was set by hand
+_OF_THE_SUBJECT = (LATER, EDITED, SUBJECT)  # newest first
 
 
 def are_worth_noting(state: RunState, record: NodeRecord) -> bool:
@@ -31,23 +33,34 @@ def are_worth_noting(state: RunState, record: NodeRecord) -> bool:
         return any(each.node in run.graph.below_repeated for run, each in state.path(record))
     if not state.run.subject_type:
         return False
-    return record.is_of_a_node and state.node(record).is_redone_after(Change.UPSTREAM_ANEW)
+    node = state.node(record)
+    may_be_called_again = node.compensation or node.is_redone_after(Change.UPSTREAM_ANEW)
+    return record.is_of_a_node and bool(may_be_called_again)
 
 
 def rests_on_another_subject(state: RunState, record: NodeRecord, subject: str) -> bool:
     """Whether other nodes may act on a result that it worked out from other values than these."""
-    if not record.done or (record.readings or {}).get(SUBJECT, subject) == subject:
+    if not (record.done and SUBJECT in (record.readings or ())) or _subject_in(record) == subject:
         return False
     is_used = bool(state.graph.edges_out[record.node])
     return is_used and not state.is_undone(record) and record.result is not None
 
 
 def follow_edit(state: RunState, record: NodeRecord, before: str, after: str) -> None:
-    """For a step above an editor. It is not outdated, since the author put the edit after it."""
-    for name in (SUBJECT, EDITED):
-        if record.readings and record.readings.get(name) == before:
-            record.readings = {**record.readings, name: after}
-            state.save(record)
+    """Another step has edited the subject, which is no reason to doubt this one's work."""
+    if _subject_in(record) == before:
+        record.readings = {**record.readings, LATER: after}
+        state.save(record)
+
+
+def would_see_a_later_edit(state: RunState, record: NodeRecord) -> bool:
+    """Whether it is to be called again, on values that it was not given the first time."""
+    read = record.readings or {}
+    if LATER not in read or not (record.mark == Mark.ANEW or state.is_undone(record)):
+        return False
+    return bool(
+        read.get(EDITED, read.get(SUBJECT)) != read[LATER] == digest_now(state, record, LATER)
+    )
 
 
 def note_expressions(state: RunState, task: NodeRecord) -> None:
@@ -89,8 +102,9 @@ def what_changed(state: RunState, record: NodeRecord) -> str | None:
     if record.mark == Mark.SET and not is_a_verdict(state, record):
         return None
     words = {INPUT: _("the input"), EVERYTHING: _("what came before it")}
-    words[SUBJECT] = words[EDITED] = _("the subject")
-    for name, then in record.readings.items():
+    words |= dict.fromkeys(_OF_THE_SUBJECT, _("the subject"))
+    for name, read in record.readings.items():
+        then = _subject_in(record) if name in _OF_THE_SUBJECT else read
         if digest_now(state, record, name) != then:
             return words.get(name, f'"{name}"')
     return None
@@ -99,7 +113,7 @@ def what_changed(state: RunState, record: NodeRecord) -> str | None:
 def digest_now(state: RunState, record: NodeRecord, name: str) -> str:
     if name == INPUT:
         return digest(state.run.input)
-    if name in (SUBJECT, EDITED):
+    if name in _OF_THE_SUBJECT:
         return copy_in(state.family.root.run).digest
     if name == EVERYTHING:
         return basis.of(state, record.node)
@@ -110,3 +124,8 @@ def _may_be_left_standing(state: RunState, record: NodeRecord) -> bool:
     node = state.node(record)
     may_be_made_up_for = node.tolerate and node.is_redone_after(Change.UPSTREAM_ANEW)
     return record.is_of_a_node and bool(node.is_final or may_be_made_up_for)
+
+
+def _subject_in(record: NodeRecord) -> str | None:
+    read = record.readings or {}
+    return next((read[name] for name in _OF_THE_SUBJECT if name in read), None)

@@ -92,7 +92,7 @@ def plan(state: RunState, cause: Cause) -> Plan:
             return Plan(marks, [(state, state.nodes())])
         case Return():
             below = at_or_below(state, [cause.node])
-            again = [each for each in below if each.name == cause.node or _is_rejected(each)]
+            again = [e for e in below if e.name == cause.node or _holds_a_rejection(state, e)]
             marks = _forced(state, below, Change.UPSTREAM_ANEW)
             return Plan([*marks, *_forced(state, again, Change.NEW_ROUND)], [(state, below)])
         case Repair() if not cause.record.is_of_a_node:
@@ -148,8 +148,9 @@ def _is_completed(state: RunState, task: NodeRecord) -> bool:
     return bool(task.done or (wait and wait.status == Wait.Status.COMPLETED))
 
 
-def _is_rejected(record: NodeRecord) -> bool:
-    return record.ending == Status.REJECTED
+def _holds_a_rejection(state: RunState, record: NodeRecord) -> bool:
+    within = state.family.within(state, [record], past_turns=False)
+    return any(each.ending == Status.REJECTED for _run, each in within)
 
 
 def fallbacks_of(state: RunState, record: NodeRecord) -> Iterator[Place]:

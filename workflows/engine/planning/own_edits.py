@@ -10,6 +10,7 @@ from workflows.engine.core.state import RunState
 from workflows.engine.planning import rewinding, subject_changes, values
 from workflows.graph.schema import Change
 from workflows.graph.statuses import LIVE, Status
+from workflows.graph.validation.references import resting_on_values
 from workflows.models import NodeRecord
 from workflows.models.history import HistoryKind
 
@@ -25,7 +26,7 @@ def adopt(state: RunState, record: NodeRecord, edit: dict[str, Any]) -> None:
     rewinding.follow(rewind.plan(state, StepEdit(record)), root)
     *_inner, (_root, outermost) = state.path(record)
     for other in _beside(root, outermost) if outermost.node else ():
-        _look_at(root, other, after.digest)
+        _look_at(root, other, before, after.digest)
     for earlier in root.nodes() if outermost.node else ():
         if root.graph.is_upstream(earlier.name, of=outermost.node):
             for each in root.items_of(earlier) if earlier.is_whole else [earlier]:
@@ -43,6 +44,26 @@ def catch_up(state: RunState, record: NodeRecord) -> None:
         _go_back(state, [record], [record])
 
 
+def reopen_above(state: RunState, node: NodeRecord) -> bool:
+    """Before a step is called again: what was decided above it does not cover an edit below it.
+
+    Returns whether anything has been reopened.
+    """
+    parts = state.items_of(node) if node.is_whole else [node]
+    exposed = [each for each in parts if readings.would_see_a_later_edit(state, each)]
+    for each in exposed:
+        each.readings = None
+        state.save(each)
+    graph = state.graph
+    names = resting_on_values(graph) if exposed else ()
+    above = [state.records[name] for name in names if graph.is_upstream(name, of=node.name)]
+    if above:
+        below = rewind.at_or_below(state, [each.name for each in above])
+        rewinding.follow(Plan(reopened=[(state, below)]), state)
+        rewinding.follow(Plan(reopened=[(state, above)]), state, changed=True)
+    return bool(above)
+
+
 def _beside(state: RunState, editor: NodeRecord) -> Iterator[NodeRecord]:
     """The nodes on the path that the author put neither before nor after the editor."""
     graph, own = state.graph, editor.node
@@ -52,14 +73,16 @@ def _beside(state: RunState, editor: NodeRecord) -> Iterator[NodeRecord]:
             yield each
 
 
-def _look_at(root: RunState, node: NodeRecord, subject: str) -> None:
+def _look_at(root: RunState, node: NodeRecord, before: str, after: str) -> None:
     stale = []
     for each in root.items_of(node) if node.is_whole else [node]:
-        if readings.rests_on_another_subject(root, each, subject):
+        if readings.rests_on_another_subject(root, each, after):
             stale.append(each)
         elif each.has_started and not each.done and readings.are_worth_noting(root, each):
             each.is_overtaken = True
             root.save(each)
+        else:
+            readings.follow_edit(root, each, before, after)
     if stale:
         _go_back(root, rewind.at_or_below(root, [node.name]), stale)
 

@@ -27,6 +27,7 @@ from workflows.engine.planning import (
     for_each,
     loops,
     new_work,
+    own_edits,
     rewinding,
     subject_changes,
     waits,
@@ -51,6 +52,8 @@ def take(state: RunState, record: NodeRecord, wave: int | None) -> bool:
             return False
     if record.basis is None:  # it has never been decided
         return _start(state, record, wave, _first_action(state, record))
+    if state.run.subject_type and record.index is None and own_edits.reopen_above(state, record):
+        return False
     changed = basis.has_changed(state, record) or _has_other_input(state, record)
     standing = _standing(state, record)
     if standing and (not changed or _is_a_rejection(state, record, standing)):
@@ -171,7 +174,7 @@ def _still_holds(state: RunState, record: NodeRecord, standing: str, action: Act
         return True
     if standing == Status.WAIVED or isinstance(action, ForEach | Repeat):
         return False
-    if races.is_a_window(state, record):
+    if record.name in state.graph.windows:
         return False
     return nodes.behaviour_of(state.node(record)).stands(record, action)
 

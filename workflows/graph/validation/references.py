@@ -77,7 +77,7 @@ def resting_on_values(graph: Graph) -> list[str]:
     return [
         name
         for name, node in graph.nodes.items()
-        if node.decides or node.asks_people or reads_subject(node)
+        if node.decides or node.asks_people or name in graph.windows or reads_subject(node)
     ]
 
 
