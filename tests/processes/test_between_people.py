@@ -12,7 +12,7 @@ from tests.engine.rewinds.support import (
     named,
     say_yes,
 )
-from tests.support.pages import account_path, link, read, visitor
+from tests.support.pages import account_path, read
 from tests.support.runs import (
     approval,
     approve,
@@ -272,14 +272,26 @@ def test_what_a_rejecter_wrote_and_a_blank_list_change_nothing_that_was_approved
     assert node(run, "ask")["result"]["data"] == {"limit": 100, "sites": ["A"]}
 
 
-def test_somebody_who_was_added_stays_with_their_item(max_, fin):
-    ask = approval(for_each="input.lines", allow_add_approver=True, allow_send_back=True)
-    run = begin({"ask": ask}, {"lines": ["pens", "guns"]})
-    workflows.add_approver(wait(run, "ask[1]"), fin, user=max_)
-    workflows.send_back(wait(run, "ask[0]"), user=max_, comment="No pens")
-    workflows.resubmit(run, user=None, input={"lines": ["guns"]})
-    say_yes(max_)
-    assert (status(run), asked(fin)) == ("paused", ["ask[0]"])
+@pytest.mark.parametrize(
+    ("in_a_child", "lines", "needed"),
+    [
+        (False, ["guns"], ["ask[0]"]),
+        (False, ["ink", "pens", "guns"], ["ask[2]"]),
+        (False, ["more guns", "guns too"], ["ask[0]", "ask[1]"]),
+        (True, ["guns"], ["sign"]),
+    ],
+)
+def test_somebody_who_was_added_stays_with_their_item(in_a_child, lines, needed, max_, fin):
+    ask = approval(allow_add_approver=True)
+    define({"sign": ask}, "inner")
+    each = {**(child(input={"line": "item"}) if in_a_child else ask), "for_each": "input.lines"}
+    last = approval("user:cleo", allow_send_back=True)
+    cleo = person("cleo")
+    run = begin({"ask": each, "last": last}, {"lines": ["pens", "guns"]})
+    guns = inbox(max_).get(**{"run__parent_node" if in_a_child else "node": "ask[1]"})
+    workflows.add_approver(guns, fin, user=max_)
+    go_round(run, cleo, {"lines": lines})
+    assert asked(fin) == needed
 
 
 def test_one_who_was_added_and_left_is_made_up_for_in_every_round(max_, fin, cleo):
@@ -295,17 +307,35 @@ def test_one_who_was_added_and_left_is_made_up_for_in_every_round(max_, fin, cle
     assert "needs the yes of fin" in reason(run)
 
 
-@pytest.mark.parametrize(("action", "ending"), [("approve", "success"), ("reject", "rejected")])
-def test_one_who_was_added_may_answer_by_their_link(action, ending, max_):
+def test_one_who_is_asked_by_a_link_cannot_be_added(max_):
     kim = person("kim")
     kim.email = "kim@example.com"
     kim.save()
-    ask = approval(["user:max", "email:kim@example.com"], allow_add_approver=True, veto=False)
-    run = begin({"ask": ask})
-    workflows.add_approver(wait(run, "ask"), kim, user=max_)
-    visitor().post(link(wait(run, "ask"), kim.email), {"action": action})
-    drain()
-    assert status(run) == ending
+    run = begin({"ask": approval(["user:max", "email:kim@example.com"], allow_add_approver=True)})
+    with pytest.raises(NotAllowed, match="already asked, by their mail address"):
+        workflows.add_approver(wait(run, "ask"), kim, user=max_)
+
+
+@pytest.mark.parametrize("how", ["added", "reassigned"])
+def test_spare_votes_do_not_make_up_for_one_who_left_and_they_may_return(how, max_, fin, cleo):
+    lea = person("lea", "Managers")
+    run = begin({"ask": approval(allow_add_approver=True)})
+    request = workflows.add_approver(wait(run, "ask"), fin, user=max_)
+    say_yes(max_, lea)
+    for is_active in (False, True):
+        fin.is_active = is_active
+        fin.save()
+        if not is_active:
+            assert workflows.reassign(request, cleo).quorum == 3
+
+    if how == "added":
+        workflows.add_approver(request, fin, user=cleo)
+        say_yes(cleo)
+    else:
+        workflows.reassign(request, fin)
+    say_yes(fin)
+
+    assert status(run) == "success"
 
 
 def test_escalating_to_one_who_was_added_makes_their_yes_count(max_, fin):

@@ -142,7 +142,8 @@ def test_a_prefilled_user_may_since_have_been_renamed(cleo):
     drain()
     cleo.username = "cleopatra"
     cleo.save()
-    form = workflows.form_for(wait(run, "work"), {"who": "cleo"})
+    assert 'value="cleopatra" autocomplete' in str(workflows.form_for(wait(run, "work")))
+    form = workflows.form_for(wait(run, "work"), {"who": "cleopatra"})
     assert form.is_valid()
     workflows.complete(wait(run, "work"), user=cleo, data=form.cleaned_data)
     drain()

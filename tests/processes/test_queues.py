@@ -18,6 +18,7 @@ from tests.support.runs import (
     complete,
     node,
     person,
+    reject,
     task,
     wait,
 )
@@ -145,3 +146,12 @@ def test_a_delegate_of_two_finishes_it_for_the_holder():
     workflows.claim(wait(run, "work"), user=mo)
     complete(run, "work", dan)
     assert node(run, "work")["result"]["on_behalf_of"] == "mo"
+
+
+def test_a_delegate_who_is_asked_too_casts_their_own_vote(max_):
+    dan = person("dan", "Managers")
+    workflows.delegate(max_, dan)
+    run = begin({"ask": approval(veto=False)})
+    workflows.claim(wait(run, "ask"), user=max_)
+    reject(run, "ask", dan)
+    assert asked(max_) == ["ask"]

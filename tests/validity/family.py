@@ -81,6 +81,14 @@ class Family:
             todo += won or [parent for parent, _ in edges(nodes[name]) if parent not in found]
         return sorted(found)
 
+    def has_lost(self, path, winners):
+        """Whether it is a contender that did not win its race, or is that contender's lane."""
+        contender = node_name(path[-1]).removesuffix("_lane")
+        for name, node in self.document(path[:-1])["nodes"].items():
+            if contender in node.get("between", ()):
+                return contender not in (winners((*path[:-1], name)) or [contender])
+        return False
+
     def upstream(self, path, winners=None):
         """The paths of the nodes upstream, in this node's own run and in the outer ones."""
         for depth in range(len(path)):

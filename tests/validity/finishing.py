@@ -57,7 +57,13 @@ def _unblock(world, people):
     if world.amount != world.snapshot.copy:
         people.edit(world.snapshot.copy, signal=True)
         return True
-    return any(people.retry(record) or people.set_result(record) for record in people.failures())
+    return any(_repair(people, record) for record in people.failures())
+
+
+def _repair(people, record):
+    if "It was not called" in (record.progress["error"] or ""):  # nor would it be on a retry
+        return people.set_result(record)
+    return people.retry(record) or people.set_result(record)
 
 
 def _cancel(world, people):

@@ -174,6 +174,8 @@ class Ledger:
             whole = snapshot.progress((*run_path, node_name(record.name)))
             if record.status != "success" or whole["status"] in ("skipped", "waived"):
                 continue
+            if self.family.has_lost(record.path, snapshot.winners):
+                continue
             kind = self.family.node(record.path)["type"]
             if kind == "workflow":
                 self._check_effects_stand(snapshot, record.path)
@@ -188,6 +190,7 @@ class Ledger:
         # An item shows its old ending if the run stopped before its node had its turn.
         whole = snapshot.progress((*record.path[:-1], node_name(record.name)))
         had_its_turn = whole["status"] not in ("cancelled", "skipped")
+        had_its_turn &= not self.family.has_lost(record.path, snapshot.winners)
         if (
             is_bad
             and had_its_turn

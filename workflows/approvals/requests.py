@@ -83,13 +83,15 @@ class Request:
         is_guest = self.add(key, Role.APPROVER)
         added = self.wait.added or {}
         self.wait.added = added if key in added else {**added, key: {}}
-        self.amend_added(key, name=name, is_guest=is_guest)
+        self.amend_added(key, name=name, is_guest=is_guest, is_replaced=False)
         return is_guest
 
     def is_regular(self, person: Person) -> bool:
         """Whether their vote counts towards the quorum."""
         entry = (self.wait.added or {}).get(person.key)
-        own = person.principals - {person.key} if entry and entry["is_guest"] else person.principals
+        own = person.principals
+        if entry and entry["is_guest"]:
+            own = (own - {person.key}) | self.other_selves(person)
         return not self.roles[Role.APPROVER].keys().isdisjoint(own)
 
     def regular(self, people: list[Person]) -> list[Person]:
@@ -99,23 +101,15 @@ class Request:
         if key in (added := self.wait.added or {}):
             self.wait.added = {**added, key: {**added[key], **notes}}
 
-    def note_vote_by_link(self, person: Person) -> None:
-        """Somebody who was added may also be asked by their address."""
-        for key in self.other_selves(person) if self.wait.added and not person.has_account else ():
-            self.amend_added(key, voter=person.key)
-
     @property
     def still_required(self) -> dict[str, str]:
         """By key, the names of those who were added and have yet to say yes."""
+        yeses = {d.voter for d in self.decisions if d.verdict == Decision.Verdict.APPROVED}
         return {
             key: entry["name"]
             for key, entry in (self.wait.added or {}).items()
-            if not (entry.get("is_replaced") or self._verdict_of(key) == Decision.Verdict.APPROVED)
+            if not (entry["is_replaced"] or key in yeses)
         }
-
-    def _verdict_of(self, added: str) -> str | None:
-        voter = self.wait.added[added].get("voter", added)
-        return next((each.verdict for each in self.decisions if each.voter == voter), None)
 
     def unable_to_add_their_yes(self, voters: list[Person]) -> dict[str, str]:
         able = {person.key for person in voters}
@@ -181,7 +175,7 @@ class Request:
         if last.verdict == Decision.Verdict.APPROVED:
             is_approved = wait.approvals >= quorum and not self.still_required
             return Wait.Status.APPROVED if is_approved else None
-        if self.node.veto or any(map(self._verdict_of, self.still_required)):
+        if self.node.veto or last.voter in self.still_required:
             return Wait.Status.REJECTED
         left = len(self.regular(self.still_to_vote(Directory())))
         return Wait.Status.REJECTED if wait.approvals + left < quorum else None

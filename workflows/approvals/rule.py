@@ -54,7 +54,7 @@ def voter_for(request: Request, person: Person, now: datetime) -> Person:
         return voter
     for away in _acted_for(request, person, now):
         if away.person.key == holder.key:
-            return away.person
+            return person if request.has_seat(person) else away.person
     raise Conflict(_("%s has claimed this request.") % holder.name, code="claimed")
 
 

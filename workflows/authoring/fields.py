@@ -158,8 +158,10 @@ class FieldsForm(forms.Form):
         for name, field in self.fields.items():
             if isinstance(field, forms.JSONField):
                 field.encoder = DjangoJSONEncoder
-            elif isinstance(field, FileField | UserField):
+            elif isinstance(field, FileField):
                 field.offer(self.initial.get(name))
+            elif isinstance(field, UserField) and name in initial:
+                initial[name] = field.as_named_now(initial[name])
             elif isinstance(field, forms.DateTimeField):
                 zone = _("Time zone: %s.") % timezone.get_current_timezone_name()
                 field.help_text = format_html("{} {}", field.help_text, zone)

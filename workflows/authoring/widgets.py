@@ -115,19 +115,20 @@ class UserField(forms.Field):
     def __init__(self, declared: FormField, **options: Any) -> None:
         super().__init__(widget=_UserInput(declared.among), **options)
         self.among = declared.among
-        self.earlier: Any = None
 
-    def offer(self, earlier: Any) -> None:
-        self.earlier = earlier.account if isinstance(earlier, Username) else earlier
+    def as_named_now(self, earlier: Any) -> Any:
+        """For prefilling. Somebody else may since have taken the name."""
+        earlier = earlier.account if isinstance(earlier, Username) else earlier
+        users = candidates.among(self.among)
+        user = users.filter(pk=earlier.pk).first() if isinstance(earlier, Account) else None
+        return Account(str(user.pk), str(user.get_username())) if user else earlier
 
     def to_python(self, value: Any) -> Account | None:
         if value in self.empty_values:
             return None
         value = value.account if isinstance(value, Username) else value
         named = value
-        if isinstance(self.earlier, Account) and value == self.earlier.username:
-            named = self.earlier  # who may have another name by now
-        elif not isinstance(value, Account | Model):
+        if not isinstance(value, Account | Model):
             named = find_account(forms.CharField(max_length=LONGEST_NAME).clean(value))
         if named is not None and (user := candidates.among(self.among).filter(pk=named.pk).first()):
             return Account(str(user.pk), str(user.get_username()))

@@ -324,3 +324,19 @@ def test_nor_is_a_step_outdated_by_an_edit_beside_it_if_it_returned_nothing(db):
     send(run)
     retry(run, "ship")
     assert status(run) == "success"
+
+
+@pytest.mark.parametrize("failing", ["check", "pay"])
+def test_a_retry_does_not_pay_what_was_added_for_the_failure(failing, max_):
+    flaky = {failing: step(in_turn(Fail("Down"), None))}
+    run = submit(Claim.objects.create(amount=100), {
+        "review": approval(),
+        "check": {**flaky.get("check", step()), "after": "review"},
+        "pay": {**flaky.get("pay", step()), "after": "check"},
+        "fee": step(adding(900), after=f"{failing}:failed"),
+    })  # fmt: skip
+    say_yes(max_)
+    retry(run, failing)
+    assert asked(max_) == ["review"]
+    say_yes(max_)
+    assert status(run) == "success"

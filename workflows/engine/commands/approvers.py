@@ -119,7 +119,8 @@ def add_approver(wait: WaitRef, person: Any, *, user: Any, comment: str = "") ->
         if refusal := why_no_adding(request, adder, changes.now):
             raise refusal
         added = _one_account(person)
-        if added.key not in (locked.added or {}):
+        entry = (locked.added or {}).get(added.key)
+        if entry is None or entry["is_replaced"]:
             _require_addable(request, added, adder)
             if request.require(added.key, added.name):
                 changes.add_approver(locked, added.key, Role.APPROVER)
@@ -164,6 +165,9 @@ def _require_addable(request: Request, added: Person, adder: Person) -> None:
         raise NotAllowed(_("You cannot add yourself."), code="excluded")
     if request.vote_of(added):
         raise Conflict(_("%s has already voted.") % added.name, code="already_voted")
+    if request.other_selves(added):  # a vote by that link would not prove to be theirs
+        message = _("%s is already asked, by their mail address.") % added.name
+        raise NotAllowed(message, code="excluded")
     if request.bar(added):
         raise NotAllowed(_("%s may not decide this request.") % added.name, code="excluded")
 
@@ -206,9 +210,9 @@ def _replace(
     wait, added = request.wait, request.wait.added or {}
     for key, entry in added.items():
         if key in dropped:
-            wait.quorum = (wait.quorum or 1) + 1
-            request.amend_added(key, is_replaced=True)
-        elif not entry.get("is_replaced") and request.require(Principal(key), entry["name"]):
+            wait.quorum = max(wait.quorum or 1, wait.approvals) + 1
+            request.amend_added(key, is_replaced=True, is_guest=False)
+        elif not entry["is_replaced"] and request.require(Principal(key), entry["name"]):
             changes.add_approver(wait, key, Role.APPROVER)
 
 

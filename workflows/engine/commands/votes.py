@@ -100,7 +100,6 @@ def record(
         at=changes.now,
     )
     request.decisions.append(decision)
-    request.note_vote_by_link(person)
     for principal in request.other_selves(person) | request.other_selves(voter):
         if request.add(principal, Role.VOTED):
             changes.add_approver(wait, principal, Role.VOTED)

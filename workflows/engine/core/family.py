@@ -44,7 +44,7 @@ class Family:
         self.children_taken: dict[int, int] = defaultdict(int)  # because they were due, by depth
         self.items_to_start = MOST_ITEMS
         self.has_counted_rewind = False
-        self.additions: dict[tuple[RunState, str], list[Wait]] = {}  # see `earlier_requests`
+        self.additions: dict[object, list[Wait]] = {}  # see `earlier_requests`
         self.reading: Copy | None = None  # the subject, as a comparison has just found it
         self.reading_is_final = False  # it was asked for after every node had ended
         self.has_followed_reading = False

@@ -47,7 +47,7 @@ def is_in_the_running(state: RunState, record: NodeRecord) -> bool:
     """Whether this member's ending, which it does not tolerate itself, has yet to matter."""
     races = state.graph.racing.get(record.name, ())
     is_open = bool(races) and not any(race in state.finished for race in races)
-    return is_open and record.ending not in state.node(record).tolerate
+    return is_open and not record.has_lost and record.ending not in state.node(record).tolerate
 
 
 def _may_stand(record: NodeRecord, winners: list[str]) -> bool:

@@ -48,6 +48,8 @@ def rests_on_another_subject(state: RunState, record: NodeRecord, subject: str) 
 
 def follow_edit(state: RunState, record: NodeRecord, before: str, after: str) -> None:
     """Another step has edited the subject, which is no reason to doubt this one's work."""
+    if record.has_started and not record.done and _subject_in(record) is None:
+        record.readings = {**(record.readings or {}), SUBJECT: before}  # a retry may yet read it
     if _subject_in(record) == before:
         record.readings = {**record.readings, LATER: after}
         state.save(record)
@@ -56,11 +58,18 @@ def follow_edit(state: RunState, record: NodeRecord, before: str, after: str) ->
 def would_see_a_later_edit(state: RunState, record: NodeRecord) -> bool:
     """Whether it is to be called again, on values that it was not given the first time."""
     read = record.readings or {}
-    if LATER not in read or not (record.mark == Mark.ANEW or state.is_undone(record)):
+    is_retried = record.mark == Mark.RETRY and not record.done
+    if LATER not in read or not (is_retried or record.mark == Mark.ANEW or state.is_undone(record)):
         return False
     return bool(
         read.get(EDITED, read.get(SUBJECT)) != read[LATER] == digest_now(state, record, LATER)
     )
+
+
+def forget_subject(state: RunState, record: NodeRecord) -> None:
+    rest = {name: read for name, read in record.readings.items() if name not in _OF_THE_SUBJECT}
+    record.readings = rest or None
+    state.save(record)
 
 
 def note_expressions(state: RunState, task: NodeRecord) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.db.models import Q
+
 from workflows.engine.core.state import RunState
 from workflows.graph.values import same
 from workflows.models import NodeRecord, Wait
@@ -22,22 +24,41 @@ def last_answers(state: RunState, task: NodeRecord, asked: list[Person]) -> dict
 
 
 def added_before(state: RunState, record: NodeRecord) -> dict[str, str]:
-    """By key, the names of those whose yes was needed too: here, or for this item elsewhere."""
-    earlier = [state.changes.last_wait(record) or _waits_of(record).last()]
-    if record.index is not None:
-        item = state.item(record)
-        earlier += [each for each in _with_additions(state, record.node) if same(each.item, item)]
+    """By key, the names of those whose yes an earlier request needed too."""
+    last = state.changes.last_wait(record) or _waits_of(record).last()
+    earlier = [last] if record.index is None else _about_item(state, record, last)
+    if _has_taken_a_new_place(state):
+        fellows = Q(run__parent=state.run.parent_id, run__workflow=state.run.workflow)
+        earlier += _with_additions(state, fellows, record.node)
     additions = (wait.added for wait in earlier if wait and wait.added)
     return {key: entry["name"] for added in additions for key, entry in added.items()}
 
 
-def _with_additions(state: RunState, node: str) -> list[Wait]:
-    """The requests of a for_each that somebody was added to. They are read once a transaction."""
+def _about_item(state: RunState, record: NodeRecord, last: Wait | None) -> list[Wait | None]:
+    """An item may have moved. If one has been edited too, it could be any of those that are new."""
+    item, items = state.item(record), state.records[record.node].items
+    if last and same(last.item, item):
+        return [last]
+    waits = _with_additions(state, Q(run=state.run.id), record.node)
+    equal: list[Wait | None] = [wait for wait in waits if same(wait.item, item)]
+    return equal or [wait for wait in waits if not any(same(wait.item, each) for each in items)]
+
+
+def _has_taken_a_new_place(state: RunState) -> bool:
+    """Whether this is an item's child run, whose item may have had another run before."""
+    if not (state.parent and state.link.index is not None):
+        return False
+    is_new = state.run.round == 1 and state.parent.run.round > 1
+    return is_new or bool((state.run.feedback or {}).get("changes"))
+
+
+def _with_additions(state: RunState, within: Q, node: str) -> list[Wait]:
+    """A node's requests that somebody was added to. They are read once in a transaction."""
     known = state.family.additions
-    if (state, node) not in known:
-        waits = Wait.objects.filter(run_id=state.run.id, added__isnull=False)
-        known[state, node] = [wait for wait in waits if node_of(wait.node) == node]
-    return known[state, node]
+    if (within, node) not in known:
+        waits = Wait.objects.filter(within, added__isnull=False)
+        known[within, node] = [wait for wait in waits if node_of(wait.node) == node]
+    return known[within, node]
 
 
 def _waits_of(record: NodeRecord) -> WaitQuerySet:

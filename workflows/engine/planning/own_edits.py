@@ -52,8 +52,7 @@ def reopen_above(state: RunState, node: NodeRecord) -> bool:
     parts = state.items_of(node) if node.is_whole else [node]
     exposed = [each for each in parts if readings.would_see_a_later_edit(state, each)]
     for each in exposed:
-        each.readings = None
-        state.save(each)
+        readings.forget_subject(state, each)
     graph = state.graph
     names = resting_on_values(graph) if exposed else ()
     above = [state.records[name] for name in names if graph.is_upstream(name, of=node.name)]
