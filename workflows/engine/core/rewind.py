@@ -167,6 +167,12 @@ def fallbacks_of(state: RunState, record: NodeRecord) -> Iterator[Place]:
         yield from (place for place in run.family.within(run, below) if has_standing_call(*place))
 
 
+def final_fallback(state: RunState, record: NodeRecord) -> Place | None:
+    """A point of no return that has taken this record's place."""
+    places = fallbacks_of(state, record)
+    return next(((run, each) for run, each in places if run.node(each).is_final), None)
+
+
 def step_done_for_list(state: RunState, whole: NodeRecord) -> str | None:
     """The name of a step that keeps this for_each from taking another list, if there is one."""
     for run, record in state.family.within(state, [whole]):
@@ -175,8 +181,8 @@ def step_done_for_list(state: RunState, whole: NodeRecord) -> str | None:
         stands = has_standing_call(run, record) and (record.may_have_effects or not record.declined)
         if stands and (record.mark == Mark.SET or not is_redone):
             return name_within(state.family.root, (run, record))
-    finals = (place for place in fallbacks_of(state, whole) if place[0].node(place[1]).is_final)
-    return next((name_within(state.family.root, place) for place in finals), None)
+    place = final_fallback(state, whole)
+    return name_within(state.family.root, place) if place else None
 
 
 def unsettled(state: RunState) -> list[NodeRecord]:

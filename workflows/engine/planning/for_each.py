@@ -26,13 +26,12 @@ def take_up(
     whole.items = items
     earlier = state.items_of(whole) if whole.basis is not None else []
     rests_on = CHANGED if changed or not earlier else basis.of(state, whole.node)
-    is_asked_again = (
-        changed and _is_cut_short(state, whole) and _must_ask_again(state, whole, earlier)
-    )
+    has_stale_ending = changed and _is_cut_short(state, whole)
+    is_asked_again = has_stale_ending and _must_ask_again(state, whole, earlier)
     owed = set() if state.node(whole).keeps_going else _owed(state, earlier)
     if is_asked_again:
         owed |= {item.name for item in earlier if item.status == Status.SUCCESS}
-    if changed and _is_cut_short(state, whole):
+    if has_stale_ending:
         owed |= yeses_in(state, whole)
     is_given_up = bool(_untolerated(state, whole))
     for item in earlier:

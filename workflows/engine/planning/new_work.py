@@ -39,9 +39,10 @@ def hindrance(
         return None
     nodes = action.graph.nodes.values() if isinstance(action, StartChild) else [state.node(record)]
     is_lasting = any(map(_is_lasting, nodes))
+    has_a_place = _has_a_place(state, record)
     must_wait = False
     for run, own in state.path(record):
-        for other, step in _unsure_steps(run, beside=own, has_a_place=_has_a_place(state, record)):
+        for other, step in _unsure_steps(run, beside=own, has_a_place=has_a_place):
             if other.status == Status.SKIPPED and other.error and run is state:
                 return PutOff(other.error)
             if not other.has_ended and not run.graph.is_upstream(own.node, of=other.node):
@@ -60,8 +61,7 @@ def _is_new_work(state: RunState, record: NodeRecord, action: Action) -> bool:
         return False
     if any(each.node in run.graph.only_after_bad_endings for run, each in state.path(record)):
         return False
-    fallbacks = rewind.fallbacks_of(state, record)
-    if record.was_left_out or any(run.node(each).is_final for run, each in fallbacks):
+    if record.was_left_out or rewind.final_fallback(state, record):
         return True
     has_new_items = isinstance(action, ForEach) and not same(action.items, record.items)
     return has_new_items or not (record.started_at or record.has_parts)

@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 from workflows.engine import nodes
 from workflows.engine.core import basis, gate, races, readings, rewind, transitions
 from workflows.engine.core.basis import CHANGED
-from workflows.engine.core.rewind import fallbacks_of
 from workflows.engine.core.scope import scope_of
 from workflows.engine.core.state import RunState
 from workflows.engine.nodes.behaviour import (
@@ -181,7 +180,7 @@ def _still_holds(state: RunState, record: NodeRecord, standing: str, action: Act
 
 def _has_been_replaced(state: RunState, record: NodeRecord) -> bool:
     """Whether a point of no return has taken the place of this failed node, which asks nobody."""
-    if not any(run.node(each).is_final for run, each in fallbacks_of(state, record)):
+    if not rewind.final_fallback(state, record):
         return False
     within = state.family.within(state, [record])
     return not any(each.node in run.graph.approvals for run, each in within)
