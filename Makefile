@@ -8,7 +8,7 @@ DRIVER = $(if $(filter postgres%,$(DATABASE_URL)),$(VENV)/.postgresql) \
 .PHONY: bench demo test lint messages
 
 test: $(VENV)/.test $(DRIVER)
-	$(BIN)/python -m pytest $(if $(SLOW),,-m "not slow") $(ARGS)
+	$(BIN)/python -m pytest $(if $(SLOW),,-m "not slow" -n 2) $(ARGS)
 
 demo: $(VENV)/.demo $(DRIVER)
 	@PORT='$(PORT)' exec $(BIN)/python manage.py demo
